@@ -1,0 +1,1 @@
+//! The compute program: inspect, check and benchmark devices.

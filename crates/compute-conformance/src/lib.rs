@@ -1,0 +1,1 @@
+//! Differential testing of compute backends and GPU kernels.

@@ -1,0 +1,1 @@
+//! Backend traits, validated ops, strided layouts and typed errors.

@@ -1,0 +1,1 @@
+//! A CPU backend with run-time SIMD and threads.

@@ -1,0 +1,1 @@
+//! A CUDA backend for NVIDIA GPUs that needs no SDK to build.

@@ -1,0 +1,1 @@
+//! Sentence embeddings and text generation on real models.

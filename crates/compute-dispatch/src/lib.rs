@@ -1,0 +1,1 @@
+//! Tensors and transformer ops on the CPU, AMD GPUs and NVIDIA GPUs.

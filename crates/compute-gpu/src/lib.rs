@@ -1,0 +1,1 @@
+//! The kernels and device runtime that the ROCm and CUDA backends share.

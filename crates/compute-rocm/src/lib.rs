@@ -1,0 +1,1 @@
+//! A ROCm backend for AMD GPUs that needs no SDK to build.

@@ -1,0 +1,1 @@
+//! A small ML library with a rocm feature of its own.

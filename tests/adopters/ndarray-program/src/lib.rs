@@ -1,0 +1,1 @@
+//! An ndarray program that adopts the library.

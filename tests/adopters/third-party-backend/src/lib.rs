@@ -1,0 +1,1 @@
+//! A backend written outside the library.

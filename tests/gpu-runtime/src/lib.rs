@@ -1,0 +1,1 @@
+//! Tests of the GPU runtime, on the simulator and on hardware.

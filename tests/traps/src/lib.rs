@@ -1,0 +1,1 @@
+//! Faults reported against other libraries, as tests on every backend.
