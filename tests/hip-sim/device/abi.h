@@ -1,0 +1,36 @@
+// What a compiled module and the simulator know of each other.
+#pragma once
+
+struct dim3 {
+  unsigned x, y, z;
+};
+
+namespace hip_sim {
+
+struct Parameter {
+  unsigned size;
+  bool is_pointer;
+};
+
+// A module exports one for each kernel, as `hip_sim_entry_<name>`.
+struct Entry {
+  void (*invoke)(void** arguments);
+  const Parameter* parameters;  // Ends with a size of zero.
+  unsigned max_threads;
+};
+
+}  // namespace hip_sim
+
+extern "C" {
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+extern unsigned hip_sim_lane;
+extern char hip_sim_dynamic_shared[];
+
+// Waits for the block. Returns how many of its threads passed a true `vote`.
+int hip_sim_barrier(bool vote);
+// Waits for the wave. Returns the `value` that lane `source` passed.
+unsigned long long hip_sim_shuffle(unsigned long long value, unsigned source);
+// Waits for the wave. Returns a bit for each lane that passed a true `vote`.
+unsigned long long hip_sim_ballot(bool vote);
+[[noreturn]] void hip_sim_trap();
+}
