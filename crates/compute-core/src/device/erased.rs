@@ -1,0 +1,151 @@
+//! Hides a backend's type, so that `Device` is one type for all of them.
+
+use std::any::Any;
+use std::sync::{RwLockReadGuard, RwLockWriteGuard};
+use std::time::Duration;
+
+use super::buffer::{AnyStorage, Buffer};
+use super::graph::Step;
+use crate::{Backend, Call, Device, DeviceInfo, Error, MemoryStats, Op, Replay, Result, Steps};
+
+pub(super) trait AnyBackend: Any + Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+    fn owns(&self, storage: &AnyStorage) -> bool;
+    fn alloc(&self, device: &Device, size: usize, zeroed: bool) -> Result<Buffer>;
+    fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()>;
+    fn read(&self, buffer: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()>;
+    fn supports(&self, op: &Op) -> bool;
+    fn run(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()>;
+    fn synchronize(&self) -> Result<()>;
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;
+    fn build_graph(&self, steps: &[Step]) -> Result<Option<Box<dyn Replay>>>;
+    fn memory(&self) -> Result<Option<MemoryStats>>;
+    fn trim(&self) -> Result<()>;
+    fn set_memory_cap(&self, cap: Option<usize>) -> Result<()>;
+    fn diagnostics(&self) -> Vec<(String, String)>;
+}
+
+impl<B: Backend> AnyBackend for B {
+    fn info(&self) -> &DeviceInfo {
+        Backend::info(self)
+    }
+
+    fn owns(&self, storage: &AnyStorage) -> bool {
+        storage.is::<B::Storage>()
+    }
+
+    fn alloc(&self, device: &Device, size: usize, zeroed: bool) -> Result<Buffer> {
+        let allocate = if zeroed {
+            B::alloc
+        } else {
+            B::alloc_for_overwrite
+        };
+        Ok(Buffer::new(device, allocate(self, size)?))
+    }
+
+    fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
+        let mut guard = buffer.lock_exclusive();
+        Backend::write(
+            self,
+            guard.downcast_mut().ok_or_else(foreign)?,
+            offset,
+            bytes,
+        )
+    }
+
+    fn read(&self, buffer: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let guard = buffer.lock_shared();
+        Backend::read(
+            self,
+            guard.downcast_ref().ok_or_else(foreign)?,
+            offset,
+            bytes,
+        )
+    }
+
+    fn supports(&self, op: &Op) -> bool {
+        Backend::supports(self, op)
+    }
+
+    fn run(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
+        with_call(op, inputs, outputs, |call| Backend::run(self, call))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Backend::synchronize(self)
+    }
+
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        Backend::time(self, work)
+    }
+
+    fn build_graph(&self, steps: &[Step]) -> Result<Option<Box<dyn Replay>>> {
+        Backend::build_graph(self, &steps)
+    }
+
+    fn memory(&self) -> Result<Option<MemoryStats>> {
+        Backend::memory(self)
+    }
+
+    fn trim(&self) -> Result<()> {
+        Backend::trim(self)
+    }
+
+    fn set_memory_cap(&self, cap: Option<usize>) -> Result<()> {
+        Backend::set_memory_cap(self, cap)
+    }
+
+    fn diagnostics(&self) -> Vec<(String, String)> {
+        Backend::diagnostics(self)
+    }
+}
+
+impl<S: 'static> Steps<S> for &[Step] {
+    fn for_each(&self, visit: &mut dyn FnMut(Call<'_, S>) -> Result<()>) -> Result<()> {
+        self.iter().try_for_each(|step| {
+            step.with_buffers(|inputs, outputs| with_call(&step.op, inputs, outputs, &mut *visit))
+        })
+    }
+}
+
+pub(super) fn foreign() -> Error {
+    Error::argument("buffer", "this storage belongs to another kind of backend")
+}
+
+/// Locks the buffers and lends them as a call. No output may be another operand's buffer.
+fn with_call<S: 'static>(
+    op: &Op,
+    inputs: &[&Buffer],
+    outputs: &[&Buffer],
+    run: impl FnOnce(Call<'_, S>) -> Result<()>,
+) -> Result<()> {
+    // Locking in one global order keeps two threads from each holding what the other wants.
+    let mut order: Vec<&Buffer> = inputs.iter().chain(outputs).copied().collect();
+    order.sort_unstable_by_key(|buffer| buffer.identity());
+    order.dedup();
+    let mut shared: Vec<(&Buffer, RwLockReadGuard<'_, AnyStorage>)> = Vec::new();
+    let mut exclusive: Vec<(usize, RwLockWriteGuard<'_, AnyStorage>)> = Vec::new();
+    for buffer in order {
+        match outputs.iter().position(|output| *output == buffer) {
+            Some(slot) => exclusive.push((slot, buffer.lock_exclusive())),
+            None => shared.push((buffer, buffer.lock_shared())),
+        }
+    }
+    exclusive.sort_unstable_by_key(|(slot, _)| *slot);
+
+    let locked = |input: &&Buffer| {
+        let (_, guard) = shared.iter().find(|(buffer, _)| buffer == input)?;
+        guard.downcast_ref()
+    };
+    let inputs: Option<Vec<&S>> = inputs.iter().map(locked).collect();
+    let outputs: Option<Vec<&mut S>> = exclusive
+        .iter_mut()
+        .map(|(_, guard)| guard.downcast_mut())
+        .collect();
+    let (inputs, outputs) = inputs.zip(outputs).ok_or_else(foreign)?;
+    run(Call {
+        op,
+        inputs: &inputs,
+        outputs,
+    })
+}

@@ -1,0 +1,95 @@
+use super::operand::{Operands, accessors};
+use crate::{DType, Result, TensorSpec};
+
+/// A function of two elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BinaryFunction {
+    /// `a + b`.
+    Add,
+    /// `a - b`.
+    Sub,
+    /// `a * b`.
+    Mul,
+    /// `a / b`.
+    Div,
+}
+
+impl BinaryFunction {
+    /// The lower-case name, such as `add`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Add => "add",
+            Self::Sub => "sub",
+            Self::Mul => "mul",
+            Self::Div => "div",
+        }
+    }
+}
+
+/// `y = function(a, b)` for each element, in a float dtype. The inputs are `a`, `b`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binary {
+    pub(super) operands: Operands,
+    function: BinaryFunction,
+}
+
+impl Binary {
+    /// `a` and `b` are broadcast to the shape of `y`. All three have one dtype.
+    pub fn new(
+        function: BinaryFunction,
+        a: TensorSpec,
+        b: TensorSpec,
+        y: TensorSpec,
+    ) -> Result<Self> {
+        let operands = Operands::new(function.name());
+        operands.check_dtype("a", &a, DType::FLOATS)?;
+        let operands = operands.output("y", y, &[a.dtype()])?;
+        let operands = operands.input_like("a", a, &y)?.input_like("b", b, &y)?;
+        Ok(Self { operands, function })
+    }
+
+    /// The function.
+    pub fn function(&self) -> BinaryFunction {
+        self.function
+    }
+
+    accessors! {
+        /// The left arguments, in the shape of `y`.
+        a = inputs[0];
+        /// The right arguments, in the shape of `y`.
+        b = inputs[1];
+        /// The results.
+        y = outputs[0];
+    }
+}
+
+/// `y = function(y, b)` for each element, in a float dtype. The one input is `b`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BinaryInPlace {
+    pub(super) operands: Operands,
+    function: BinaryFunction,
+}
+
+impl BinaryInPlace {
+    /// `b` is broadcast to the shape of `y`, and has its dtype.
+    pub fn new(function: BinaryFunction, b: TensorSpec, y: TensorSpec) -> Result<Self> {
+        let operands = Operands::new(function.name()).output("y", y, DType::FLOATS)?;
+        Ok(Self {
+            operands: operands.input_like("b", b, &y)?,
+            function,
+        })
+    }
+
+    /// The function.
+    pub fn function(&self) -> BinaryFunction {
+        self.function
+    }
+
+    accessors! {
+        /// The right arguments, in the shape of `y`.
+        b = inputs[0];
+        /// The left arguments before, the results after.
+        y = outputs[0];
+    }
+}

@@ -1,0 +1,25 @@
+use super::operand::{Operands, accessors};
+use crate::{DType, Result, TensorSpec};
+
+/// `y = x`, bit for bit, between any two layouts of one dtype.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Copy {
+    pub(super) operands: Operands,
+}
+
+impl Copy {
+    /// `x` is broadcast to the shape of `y`.
+    pub fn new(x: TensorSpec, y: TensorSpec) -> Result<Self> {
+        let operands = Operands::new("copy")
+            .input_like("x", x, &y)?
+            .output("y", y, DType::ALL)?;
+        Ok(Self { operands })
+    }
+
+    accessors! {
+        /// The source, in the shape of `y`.
+        x = inputs[0];
+        /// The destination.
+        y = outputs[0];
+    }
+}

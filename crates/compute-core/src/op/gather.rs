@@ -1,0 +1,50 @@
+use super::operand::{Operands, accessors};
+use crate::{DType, Error, Result, TensorSpec};
+
+/// `y[i] = table[indices[i]]`, row by row, in any dtype. The inputs are `table`, `indices`.
+///
+/// An index out of range gives a row of zeros and [`Error::IndexOutOfRange`]: from the op itself,
+/// or at the latest from the device's next read or synchronize.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gather {
+    pub(super) operands: Operands,
+}
+
+impl Gather {
+    /// The shapes are `[rows, width]`, `[count]` and `[count, width]`.
+    /// `indices` has one of [`DType::INDICES`].
+    pub fn new(table: TensorSpec, indices: TensorSpec, y: TensorSpec) -> Result<Self> {
+        let operands = Operands::new("gather").input("table", table, DType::ALL)?;
+        let operands = add_indices(operands, indices, ("table", &table), ("y", &y))?;
+        Ok(Self {
+            operands: operands.output("y", y, &[table.dtype()])?,
+        })
+    }
+
+    accessors! {
+        /// The rows to choose from.
+        table = inputs[0];
+        /// The row to take for each row of `y`.
+        indices = inputs[1];
+        /// The chosen rows.
+        y = outputs[0];
+    }
+}
+
+/// Adds the indices that pair each of `rows` with a row of `table`, and checks all three shapes.
+pub(super) fn add_indices(
+    operands: Operands,
+    indices: TensorSpec,
+    (table_name, table): (&str, &TensorSpec),
+    (rows_name, rows): (&str, &TensorSpec),
+) -> Result<Operands> {
+    operands.check_rank(table_name, table, table.shape().len() == 2, "rank 2")?;
+    operands.check_rank("indices", &indices, indices.shape().len() == 1, "rank 1")?;
+    let count = indices.shape()[0];
+    operands.check_shape(rows_name, rows, &[count, table.shape()[1]])?;
+    let operands = operands.input("indices", indices, DType::INDICES)?;
+    if table.shape()[0] == 0 && count > 0 {
+        return Err(Error::IndexOutOfRange);
+    }
+    Ok(operands)
+}

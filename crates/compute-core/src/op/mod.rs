@@ -1,0 +1,168 @@
+//! Ops as data. Each descriptor is checked when it is built, and cannot be changed afterwards.
+//!
+//! A constructor takes its inputs first and its outputs last, broadcasts the inputs where the op
+//! allows it, and fails with [`Error::Shape`](crate::Error::Shape),
+//! [`Error::DType`](crate::Error::DType), [`Error::Overlap`](crate::Error::Overlap) or
+//! [`Error::InvalidArgument`](crate::Error::InvalidArgument). Numeric options are rounded to f32
+//! unless the data is f64, so that every backend sees the same values.
+
+mod binary;
+mod cast;
+mod copy;
+mod custom;
+mod fill;
+mod gather;
+mod matmul;
+mod norm;
+mod operand;
+mod random;
+mod reduce;
+mod rewrite;
+mod scatter;
+mod select;
+mod softmax;
+mod unary;
+
+use std::fmt;
+
+pub use binary::{Binary, BinaryFunction, BinaryInPlace};
+pub use cast::Cast;
+pub use copy::Copy;
+pub use custom::Custom;
+pub use fill::Fill;
+pub use gather::Gather;
+pub use matmul::{Activation, Matmul, Precision};
+pub use norm::{Norm, NormKind};
+pub use operand::Operand;
+use operand::Operands;
+pub use random::{Distribution, Random, UniformRange, philox};
+pub use reduce::{Reduce, Reduction};
+pub use scatter::Scatter;
+pub use select::Select;
+pub use softmax::Softmax;
+pub use unary::{GeluForm, Unary, UnaryFunction, UnaryInPlace};
+
+macro_rules! ops {
+    ($($(#[$doc:meta])* $variant:ident,)*) => {
+        /// One computation, with the dtypes and layouts of its operands but not their data.
+        ///
+        /// Variants will be added, here and in the enums of options. An option that changes
+        /// results always arrives as a new variant, so a backend that refuses what it does not
+        /// know stays correct.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum Op {
+            $($(#[$doc])* $variant($variant),)*
+        }
+
+        impl Op {
+            /// The name of every variant, for tools that must cover them all.
+            pub const VARIANTS: &[&str] = &[$(stringify!($variant)),*];
+
+            /// This op's entry in [`Op::VARIANTS`].
+            pub fn variant(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => stringify!($variant),)*
+                }
+            }
+
+            fn operands(&self) -> &Operands {
+                match self {
+                    $(Self::$variant(op) => &op.operands,)*
+                }
+            }
+
+            fn operands_mut(&mut self) -> &mut Operands {
+                match self {
+                    $(Self::$variant(op) => &mut op.operands,)*
+                }
+            }
+        }
+
+        $(impl From<$variant> for Op {
+            fn from(op: $variant) -> Self {
+                Self::$variant(op)
+            }
+        })*
+    };
+}
+
+ops! {
+    /// A strided copy: the one op that every backend has.
+    Copy,
+    /// A change of dtype.
+    Cast,
+    /// One value everywhere.
+    Fill,
+    /// Uniform or normal random numbers.
+    Random,
+    /// A function of each element, such as GELU.
+    Unary,
+    /// The same in place. A backend that lacks it gets a copy and [`Op::Unary`].
+    UnaryInPlace,
+    /// Arithmetic on pairs of elements.
+    Binary,
+    /// The same in place. A backend that lacks it gets a copy and [`Op::Binary`].
+    BinaryInPlace,
+    /// A choice between two tensors, element by element.
+    Select,
+    /// LayerNorm or RMSNorm, with or without a residual add.
+    Norm,
+    /// Softmax, with scale and masks.
+    Softmax,
+    /// Sum, mean, max or argmax along an axis.
+    Reduce,
+    /// Rows read from a table.
+    Gather,
+    /// Rows written into a table.
+    Scatter,
+    /// A batched matrix product, with bias and activation.
+    Matmul,
+    /// Work that only one backend understands, such as a user's kernel.
+    Custom,
+}
+
+impl Op {
+    /// What it computes, such as `gelu_erf`, `layer_norm` or `matmul`.
+    pub fn name(&self) -> &'static str {
+        self.operands().op()
+    }
+
+    /// The operands that are only read, in the order that the descriptor documents.
+    pub fn inputs(&self) -> &[Operand] {
+        self.operands().inputs()
+    }
+
+    /// The operands that are written.
+    pub fn outputs(&self) -> &[Operand] {
+        self.operands().outputs()
+    }
+
+    /// Whether what the outputs held before has a part in what they hold after.
+    pub fn reads_outputs(&self) -> bool {
+        match self {
+            Self::Matmul(matmul) => matmul.beta() != 0.0,
+            Self::UnaryInPlace(_) | Self::BinaryInPlace(_) => true,
+            Self::Scatter(_) | Self::Custom(_) => true,
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |operands: &[Operand]| {
+            let each = operands
+                .iter()
+                .map(|operand| format!("{}: {}", operand.name(), **operand));
+            each.collect::<Vec<_>>().join(", ")
+        };
+        write!(
+            f,
+            "{}({}) -> ({})",
+            self.name(),
+            list(self.inputs()),
+            list(self.outputs())
+        )
+    }
+}
