@@ -1,0 +1,178 @@
+// Types and primitives for kernels in the subset that HIP and CUDA share. Every difference between
+// the vendors is in this file. WAVE_SIZE is defined on the command line.
+
+#if defined(__HIPCC_RTC__) || defined(__HIP_DEVICE_COMPILE__)
+#define ON_AMD 1
+#else
+#define ON_AMD 0
+#endif
+
+#define DEVICE __device__ inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+struct f8e4m3 { u8 bits; };
+struct f16 { u16 bits; };
+struct bf16 { u16 bits; };
+
+// The element type of each dtype code.
+template <int Code> struct Dtype;
+template <> struct Dtype<0> { typedef u8 Type; };
+template <> struct Dtype<1> { typedef u32 Type; };
+template <> struct Dtype<2> { typedef i16 Type; };
+template <> struct Dtype<3> { typedef i32 Type; };
+template <> struct Dtype<4> { typedef i64 Type; };
+template <> struct Dtype<5> { typedef f8e4m3 Type; };
+template <> struct Dtype<6> { typedef f16 Type; };
+template <> struct Dtype<7> { typedef bf16 Type; };
+template <> struct Dtype<8> { typedef float Type; };
+template <> struct Dtype<9> { typedef double Type; };
+
+// The type that elements of T compute in.
+template <class T> struct Computes { typedef float Type; };
+template <> struct Computes<double> { typedef double Type; };
+template <class T> using RealOf = typename Computes<T>::Type;
+
+template <class A, class B> constexpr bool is_same = false;
+template <class A> constexpr bool is_same<A, A> = true;
+
+DEVICE float infinity() { return __uint_as_float(0x7f800000u); }
+DEVICE float not_a_number() { return __uint_as_float(0x7fc00000u); }
+
+template <class T> DEVICE T least(T a, T b) { return b < a ? b : a; }
+template <class T> DEVICE T greatest(T a, T b) { return a < b ? b : a; }
+
+// a * b + c, rounded once.
+DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
+DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
+
+DEVICE u32 round_to_bf16(float value) {
+    u32 bits = __float_as_uint(value);
+    return value != value ? 0x7fc0u : (bits + 0x7fffu + ((bits >> 16) & 1)) >> 16;
+}
+
+// Shuffles and votes need every lane of the wave. `fast_exp2` and `fast_reciprocal` are within
+// 2 and 1 ULP, and may flush subnormals.
+#if ON_AMD
+
+template <class T> DEVICE T shuffle_xor(T value, int lanes) { return __shfl_xor(value, lanes); }
+DEVICE bool wave_any(bool vote) { return __any(vote); }
+DEVICE float fast_exp2(float x) { return __builtin_amdgcn_exp2f(x); }
+DEVICE float fast_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
+DEVICE u32 funnel_right(u32 low, u32 high, u32 bits) {
+    return __builtin_amdgcn_alignbit(high, low, bits);
+}
+DEVICE void prefetch(const void *) {}
+
+DEVICE float widen(f16 x) { return (float)__builtin_bit_cast(_Float16, x.bits); }
+DEVICE u32 round_to_f16(float value) { return __builtin_bit_cast(u16, (_Float16)value); }
+
+#else
+
+template <class T> DEVICE T shuffle_xor(T value, int lanes) {
+    return __shfl_xor_sync(0xffffffffu, value, lanes);
+}
+DEVICE bool wave_any(bool vote) { return __any_sync(0xffffffffu, vote); }
+DEVICE float fast_exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+DEVICE float fast_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+DEVICE u32 funnel_right(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }
+DEVICE void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
+DEVICE float widen(f16 x) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(x.bits));
+    return value;
+}
+DEVICE u32 round_to_f16(float value) {
+    u16 bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    return bits;
+}
+
+#endif
+
+// `widen` gives an element's value exactly; `narrow` rounds to nearest, ties to even.
+DEVICE float widen(bf16 x) { return __uint_as_float((u32)x.bits << 16); }
+DEVICE float widen(float x) { return x; }
+DEVICE double widen(double x) { return x; }
+
+// Rounds two values to f16 or bf16, the first into the low half of a word.
+template <class T> DEVICE u32 narrow_pair(float low, float high) {
+#if !ON_AMD && __CUDA_ARCH__ >= 800
+    u32 pair;
+    if constexpr (is_same<T, f16>) asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+#else
+    if constexpr (is_same<T, f16>) return round_to_f16(low) | round_to_f16(high) << 16;
+    else return round_to_bf16(low) | round_to_bf16(high) << 16;
+#endif
+}
+
+template <class T> DEVICE T narrow(RealOf<T> value) {
+    if constexpr (sizeof(T) == 2) return T{(u16)narrow_pair<T>(value, 0.0f)};
+    else return value;
+}
+
+// The widest access: 16 bytes at an address that is a multiple of 16.
+struct alignas(16) Vector { u32 word[4]; };
+template <class T> constexpr int per_vector = 16 / sizeof(T);
+
+DEVICE Vector load_vector(const void *address) { return *(const Vector *)address; }
+DEVICE void store_vector(void *address, Vector vector) { *(Vector *)address = vector; }
+
+// Widens the `per_vector<T>` elements of a vector.
+template <class T> DEVICE void unpack(Vector vector, RealOf<T> *values) {
+    UNROLL for (int i = 0; i < 4; i++) {
+        u32 word = vector.word[i];
+        if constexpr (is_same<T, bf16>) {
+            values[2 * i] = __uint_as_float(word << 16);
+            values[2 * i + 1] = __uint_as_float(word & 0xffff0000u);
+        } else if constexpr (is_same<T, f16>) {
+            values[2 * i] = widen(f16{(u16)word});
+            values[2 * i + 1] = widen(f16{(u16)(word >> 16)});
+        } else if constexpr (is_same<T, float>) {
+            values[i] = __uint_as_float(word);
+        } else if (i % 2) {
+            values[i / 2] = __longlong_as_double((i64)((u64)word << 32 | vector.word[i & 2]));
+        }
+    }
+}
+
+// Rounds `per_vector<T>` values into a vector.
+template <class T> DEVICE Vector pack(const RealOf<T> *values) {
+    Vector vector;
+    UNROLL for (int i = 0; i < 4; i++) {
+        if constexpr (sizeof(T) == 2) vector.word[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
+        else if constexpr (sizeof(T) == 4) vector.word[i] = __float_as_uint(values[i]);
+        else vector.word[i] = (u32)((u64)__double_as_longlong(values[i / 2]) >> (i % 2 * 32));
+    }
+    return vector;
+}
+
+// Combines `value` over each aligned group of `lanes`, a power of two up to the wave's size.
+// Every lane gets its group's result.
+template <class T, class Combine> DEVICE T wave_reduce(T value, Combine combine, u32 lanes = WAVE_SIZE) {
+    UNROLL for (u32 step = 1; step < WAVE_SIZE; step *= 2) {
+        if (step < lanes) value = combine(value, shuffle_xor(value, step));
+    }
+    return value;
+}
+
+template <class T> DEVICE T wave_sum(T value, u32 lanes = WAVE_SIZE) {
+    return wave_reduce(value, [](T a, T b) { return a + b; }, lanes);
+}

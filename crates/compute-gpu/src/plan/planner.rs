@@ -1,0 +1,135 @@
+//! What a launch plan is made of, and what it may ask of the device.
+
+use bytemuck::Pod;
+use compute_core::op::Operand;
+use compute_core::{DType, GpuInfo, Layout, Result, TensorSpec};
+
+use super::Module;
+use crate::blas::Gemm;
+use crate::driver::{DevicePtr, Geometry};
+
+/// One piece of work for the stream.
+#[derive(Clone, Debug)]
+pub(crate) enum Command {
+    Launch(Launch),
+    Gemm(Gemm),
+}
+
+/// A launch of one of our kernels, each of which takes a single struct.
+#[derive(Clone, Debug)]
+pub(crate) struct Launch {
+    pub(crate) module: Module,
+    pub(crate) entry: &'static str,
+    pub(crate) geometry: Geometry,
+    /// The struct's bytes, in words so that they are aligned.
+    pub(crate) argument: Vec<u64>,
+}
+
+/// The memory of a buffer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Region {
+    pub(crate) address: DevicePtr,
+    /// The bytes that may be read. For our own memory this is rounded up to a multiple of 16.
+    pub(crate) readable: usize,
+}
+
+/// What planning needs of the device. It runs outside the device's lock.
+pub(crate) trait Resources {
+    fn gpu(&self) -> &GpuInfo;
+
+    /// Memory with any contents, kept until the commands are queued or their graph is dropped.
+    fn scratch(&mut self, size: usize) -> Result<Region>;
+
+    /// A `u32` that a kernel sets to report an index out of range.
+    fn index_flag(&mut self) -> DevicePtr;
+
+    /// Whether the vendor's BLAS is to be used. The first call loads it.
+    fn has_blas(&mut self) -> Result<bool>;
+
+    /// Whether the vendor's BLAS applies this call's bias and activation itself.
+    fn blas_fuses(&mut self, gemm: &Gemm) -> Result<bool>;
+}
+
+/// A tensor in device memory.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct View {
+    pub(super) region: Region,
+    pub(super) dtype: DType,
+    pub(super) layout: Layout,
+}
+
+impl View {
+    /// The address of the element whose indices are all zero.
+    pub(super) fn address(&self) -> DevicePtr {
+        self.region.address + (self.layout.offset() * self.dtype.size()) as u64
+    }
+
+    /// Whether each aligned 16 bytes that hold one of its elements may be read whole.
+    pub(super) fn is_padded(&self) -> bool {
+        let end = (self.layout.extent() * self.dtype.size()).next_multiple_of(16);
+        self.region.address.is_multiple_of(16) && end <= self.region.readable
+    }
+}
+
+/// Collects the commands of one op.
+pub(super) struct Planner<'a> {
+    pub(super) resources: &'a mut dyn Resources,
+    pub(super) inputs: &'a [Region],
+    pub(super) outputs: &'a [Region],
+    pub(super) commands: Vec<Command>,
+}
+
+impl Planner<'_> {
+    pub(super) fn gpu(&self) -> &GpuInfo {
+        self.resources.gpu()
+    }
+
+    pub(super) fn input(&self, operand: &Operand) -> View {
+        view(self.inputs[operand.slot()], operand)
+    }
+
+    pub(super) fn output(&self, operand: &Operand) -> View {
+        view(self.outputs[operand.slot()], operand)
+    }
+
+    /// A contiguous tensor in scratch memory.
+    pub(super) fn scratch(&mut self, dtype: DType, shape: &[usize]) -> Result<View> {
+        let spec = TensorSpec::contiguous(dtype, shape)?;
+        Ok(view(self.resources.scratch(spec.buffer_size())?, &spec))
+    }
+
+    /// Launches up to `blocks` blocks along x. The kernel must loop over those that the device's
+    /// limits leave out.
+    pub(super) fn launch(
+        &mut self,
+        module: Module,
+        entry: &'static str,
+        blocks: usize,
+        threads: u32,
+        argument: &impl Pod,
+    ) {
+        // HIP counts the threads along an axis in 32 bits.
+        let limit = self.gpu().max_grid[0].min(u32::MAX / threads);
+        let grid = [blocks.min(limit as usize) as u32, 1, 1];
+        let geometry = Geometry {
+            grid,
+            block: [threads, 1, 1],
+            shared_memory: 0,
+        };
+        let argument = bytemuck::pod_collect_to_vec(bytemuck::bytes_of(argument));
+        self.commands.push(Command::Launch(Launch {
+            module,
+            entry,
+            geometry,
+            argument,
+        }));
+    }
+}
+
+fn view(region: Region, spec: &TensorSpec) -> View {
+    View {
+        region,
+        dtype: spec.dtype(),
+        layout: *spec.layout(),
+    }
+}
