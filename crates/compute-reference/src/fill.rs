@@ -1,0 +1,10 @@
+use compute_core::Result;
+use compute_core::op::Fill;
+
+use crate::HostCall;
+use crate::memory::store;
+
+pub(crate) fn run(op: &Fill, call: &mut HostCall<'_>) -> Result<()> {
+    store(call, op.y(), std::iter::repeat(op.value()));
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Operands as sequences of elements in row-major order. No other file looks at strides.
+
+use compute_core::op::Operand;
+use compute_core::{Error, Result, Scalar};
+
+use crate::HostCall;
+
+/// An empty vector with room for `len` items. A small view can stand for more than memory holds.
+pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    match items.try_reserve_exact(len) {
+        Ok(()) => Ok(items),
+        Err(_) => Err(Error::OutOfMemory {
+            device: crate::ID.into(),
+            requested: len.saturating_mul(size_of::<T>()),
+        }),
+    }
+}
+
+pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = reserve(items.len())?;
+    all.extend(items);
+    Ok(all)
+}
+
+/// The bytes of each element of `operand`.
+pub(crate) fn elements<'a>(
+    storage: &'a [u8],
+    operand: &Operand,
+) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
+    elements_from(storage, operand, 0)
+}
+
+pub(crate) fn elements_from<'a>(
+    storage: &'a [u8],
+    operand: &Operand,
+    first: usize,
+) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
+    let size = operand.dtype().size();
+    let positions = operand.layout().offsets().skip(first);
+    positions.map(move |position| &storage[position * size..][..size])
+}
+
+pub(crate) fn scalars<'a>(
+    storage: &'a [u8],
+    operand: &Operand,
+) -> impl ExactSizeIterator<Item = Scalar> + use<'a> {
+    let dtype = operand.dtype();
+    elements(storage, operand)
+        .map(move |bytes| Scalar::from_bytes(dtype, bytes).expect("an element is whole"))
+}
+
+pub(crate) fn floats<'a>(
+    call: &HostCall<'a>,
+    input: &Operand,
+) -> impl ExactSizeIterator<Item = f64> + use<'a> {
+    scalars(call.input(input), input).map(Scalar::to_f64)
+}
+
+/// A weight or bias, or `absent` for each of `width` columns.
+pub(crate) fn parameter(
+    call: &HostCall<'_>,
+    input: Option<&Operand>,
+    width: usize,
+    absent: f64,
+) -> Result<Vec<f64>> {
+    match input {
+        Some(input) => collect(floats(call, input)),
+        None => collect(std::iter::repeat_n(absent, width)),
+    }
+}
+
+/// Stores the leading bytes of each item as an element of `output`.
+pub(crate) fn store_elements(
+    call: &mut HostCall<'_>,
+    output: &Operand,
+    items: impl IntoIterator<Item = impl AsRef<[u8]>>,
+) {
+    store_elements_from(call, output, 0, items);
+}
+
+pub(crate) fn store_elements_from(
+    call: &mut HostCall<'_>,
+    output: &Operand,
+    first: usize,
+    items: impl IntoIterator<Item = impl AsRef<[u8]>>,
+) {
+    let (storage, size) = (call.output(output), output.dtype().size());
+    for (position, item) in output.layout().offsets().skip(first).zip(items) {
+        storage[position * size..][..size].copy_from_slice(&item.as_ref()[..size]);
+    }
+}
+
+/// Rounds each value to the dtype of `output`, and stores it.
+pub(crate) fn store(
+    call: &mut HostCall<'_>,
+    output: &Operand,
+    values: impl IntoIterator<Item = impl Into<Scalar>>,
+) {
+    let rounded = values.into_iter();
+    let rounded = rounded.map(|value| value.into().to_bytes(output.dtype()));
+    store_elements(call, output, rounded);
+}
