@@ -66,4 +66,17 @@ std::vector<std::string> known_processors(int rocm_major) {
   return known;
 }
 
+bool is_known(const std::string& architecture, int rocm_major) {
+  std::string processor = processor_of(architecture);
+  std::vector<std::string> known = known_processors(rocm_major);
+  if (!std::count(known.begin(), known.end(), processor)) return false;
+  std::string features = architecture.substr(processor.size());
+  if (wave_size_of(processor) == 64) {
+    for (std::string feature : {":sramecc+", ":sramecc-", ":xnack+", ":xnack-"}) {
+      if (size_t at = features.find(feature); at != features.npos) features.erase(at, feature.size());
+    }
+  }
+  return features.empty();
+}
+
 }  // namespace sim

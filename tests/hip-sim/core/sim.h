@@ -78,6 +78,8 @@ int wave_size_of(const std::string& processor);
 std::string processor_of(const std::string& architecture);
 // What the compiler of a ROCm version can target.
 std::vector<std::string> known_processors(int rocm_major);
+// Whether it knows the processor, and each feature that follows it.
+bool is_known(const std::string& architecture, int rocm_major);
 
 // ---- memory.cpp
 

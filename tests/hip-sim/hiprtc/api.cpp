@@ -38,8 +38,7 @@ std::string rewritten(std::string text) {
 }
 
 void abort_unless_known(const std::string& architecture) {
-  std::vector<std::string> known = known_processors(rocm_major);
-  if (std::count(known.begin(), known.end(), processor_of(architecture))) return;
+  if (is_known(architecture, rocm_major)) return;
   fprintf(stderr, "hip-sim: hipRTC aborts on the unknown architecture '%s'\n", architecture.c_str());
   abort();
 }

@@ -4,11 +4,12 @@
 namespace {
 
 constexpr int error = 1, invalid_argument = 2;
+constexpr char triple[] = "amdgcn-amd-amdhsa--";
 
 const std::vector<std::string>& isa_names() {
   static auto* names = [] {
     auto* names = new std::vector<std::string>(sim::known_processors(sim::rocm_major));
-    for (std::string& name : *names) name.insert(0, "amdgcn-amd-amdhsa--");
+    for (std::string& name : *names) name.insert(0, triple);
     return names;
   }();
   return *names;
@@ -26,5 +27,23 @@ extern "C" int amd_comgr_get_isa_name(size_t index, const char** name) {
   SIM_CALL_UNLOCKED(error);
   if (index >= isa_names().size()) return invalid_argument;
   *name = isa_names()[index].c_str();
+  return 0;
+}
+
+extern "C" int amd_comgr_get_isa_metadata(const char* name, void** metadata) {
+  SIM_CALL_UNLOCKED(error);
+  std::string isa = name;
+  if (isa.rfind(triple, 0) || !sim::is_known(isa.substr(sizeof triple - 1), sim::rocm_major)) {
+    return invalid_argument;
+  }
+  *metadata = new char;
+  sim::add_handle("metadata", *metadata);
+  return 0;
+}
+
+extern "C" int amd_comgr_destroy_metadata(char* metadata) {
+  SIM_CALL_UNLOCKED(error);
+  sim::remove_handle("metadata", metadata);
+  delete metadata;
   return 0;
 }

@@ -40,13 +40,15 @@ pub enum Object {
     ExecutableGraph,
     /// A hipRTC program.
     Program,
+    /// What comgr tells about an architecture.
+    Metadata,
     /// A rocBLAS handle.
     BlasHandle,
 }
 
 impl Object {
     /// Every kind.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Allocation,
         Self::PinnedAllocation,
         Self::Stream,
@@ -55,6 +57,7 @@ impl Object {
         Self::Graph,
         Self::ExecutableGraph,
         Self::Program,
+        Self::Metadata,
         Self::BlasHandle,
     ];
 }
@@ -70,6 +73,7 @@ pub fn live(kind: Object) -> u64 {
         Object::Graph => "graph",
         Object::ExecutableGraph => "executable graph",
         Object::Program => "program",
+        Object::Metadata => "metadata",
         Object::BlasHandle => "rocBLAS handle",
     };
     // SAFETY: it returns a `uint64_t`.
