@@ -1,5 +1,6 @@
 // The simulated cards, and which of them each thread has selected.
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 
 #include "sim.h"
@@ -17,6 +18,12 @@ Card describe(const std::string& architecture) {
   card.compute_units = card.wave_size == 64 ? 4 : 3;
   for (const char* apu : {"gfx90c", "gfx1035", "gfx1036", "gfx1103", "gfx1150", "gfx1151"}) {
     card.integrated |= card.processor == apu;
+  }
+  // The card keeps its waves, whatever it poses as.
+  if (unsigned a, b, c; sscanf(setting("HSA_OVERRIDE_GFX_VERSION").c_str(), "%u.%u.%u", &a, &b, &c) == 3) {
+    char disguise[48];
+    snprintf(disguise, sizeof disguise, "gfx%u%x%x", a, b, c);
+    card.architecture = card.processor = disguise;
   }
   card.memory = strtoull(setting("HIP_SIM_MEMORY_MIB", "4096").c_str(), nullptr, 10) << 20;
   return card;

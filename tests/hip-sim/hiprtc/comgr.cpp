@@ -47,3 +47,8 @@ extern "C" int amd_comgr_destroy_metadata(char* metadata) {
   delete metadata;
   return 0;
 }
+
+extern "C" int amd_comgr_status_string(int status, const char** name) {
+  *name = status == invalid_argument ? "INVALID_ARGUMENT" : status ? "ERROR" : "SUCCESS";
+  return 0;
+}

@@ -144,6 +144,12 @@ const char* rocblas_status_to_string(int status) {
   }
 }
 
+int rocblas_get_version_string(char* version, size_t size) {
+  SIM_CALL_UNLOCKED(InternalError);
+  snprintf(version, size, "%d.0.0.simulated", rocm_major - 2);
+  return Ok;
+}
+
 int rocblas_create_handle(void** out) {
   SIM_CALL(MemoryError);
   if (cards().empty()) return InternalError;

@@ -1,0 +1,179 @@
+//! rocBLAS.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use compute_core::{DType, Error, Result};
+use compute_gpu::blas::{Blas, Gemm, Matrix};
+use compute_gpu::driver::{DevicePtr, Handle};
+
+use crate::driver::{device_pointer, pointer};
+use crate::ffi::rocblas::*;
+use crate::hip::call;
+use crate::installation::Installation;
+use crate::library::{returned_string, written_string};
+use crate::platform::Platform;
+use crate::tensile;
+
+/// The library, known to have kernels for one card.
+pub(crate) struct Rocblas {
+    functions: RocblasFunctions,
+    version: String,
+    device: String,
+}
+
+impl Rocblas {
+    pub(crate) fn load(installation: &Installation, device: &str, processor: &str) -> Result<Self> {
+        let unusable = |detail| Error::Backend {
+            device: device.into(),
+            detail,
+        };
+        let names = Platform::HOST.rocblas_names(installation.hip.version);
+        let library = installation.companion(&names).map_err(unusable)?;
+        let functions = RocblasFunctions::resolve(&library).map_err(unusable)?;
+        let mut rocblas = Self {
+            functions,
+            version: String::new(),
+            device: device.into(),
+        };
+
+        let mut text = [0_u8; 256];
+        // SAFETY: it writes no more than the size that it is given.
+        unsafe {
+            call!(
+                rocblas,
+                rocblas_get_version_string(text.as_mut_ptr().cast(), text.len())
+            )
+        }?;
+        // A commit follows the three numbers.
+        rocblas.version = written_string(&text)
+            .split('.')
+            .take(3)
+            .collect::<Vec<_>>()
+            .join(".");
+
+        let folder = tensile::folder(&library.file_of("rocblas_create_handle"), &rocblas.version);
+        if !tensile::has_kernels(&folder, processor) {
+            let (version, folder) = (&rocblas.version, folder.display());
+            return Err(unusable(format!(
+                "rocBLAS {version} has no kernels for {processor} in {folder}"
+            )));
+        }
+        Ok(rocblas)
+    }
+
+    /// # Safety
+    /// The device must be bound, and the stream and workspace must outlive the handle.
+    pub(crate) unsafe fn open(
+        self,
+        stream: Handle,
+        workspace: DevicePtr,
+        size: usize,
+    ) -> Result<RocblasHandle> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the caller vouches for the stream and workspace; a failure drops the new handle.
+        unsafe {
+            call!(self, rocblas_create_handle(&mut handle))?;
+            let opened = RocblasHandle {
+                rocblas: self,
+                handle: Handle(handle.expose_provenance()),
+            };
+            let rocblas = &opened.rocblas;
+            call!(rocblas, rocblas_set_stream(handle, pointer(stream)))?;
+            // Atomics would make the order of a sum, and so its bits, vary from run to run.
+            call!(
+                rocblas,
+                rocblas_set_atomics_mode(handle, rocblas_atomics_not_allowed)
+            )?;
+            call!(
+                rocblas,
+                rocblas_set_workspace(handle, device_pointer(workspace), size)
+            )?;
+            Ok(opened)
+        }
+    }
+
+    fn data_type(&self, dtype: DType) -> Result<i32> {
+        match dtype {
+            DType::F16 => Ok(rocblas_datatype_f16_r),
+            DType::BF16 => Ok(rocblas_datatype_bf16_r),
+            DType::F32 => Ok(rocblas_datatype_f32_r),
+            DType::F64 => Ok(rocblas_datatype_f64_r),
+            _ => Err(Error::Unsupported {
+                device: self.device.clone(),
+                what: format!("a GEMM in {dtype}"),
+            }),
+        }
+    }
+
+    fn check(&self, call: &'static str, code: i32) -> Result<()> {
+        if code == rocblas_status_success {
+            return Ok(());
+        }
+        // SAFETY: it returns a static string for any status.
+        let status = unsafe { returned_string((self.functions.rocblas_status_to_string)(code)) };
+        Err(Error::Vendor { call, status, code })
+    }
+}
+
+pub(crate) struct RocblasHandle {
+    rocblas: Rocblas,
+    handle: Handle,
+}
+
+impl Blas for RocblasHandle {
+    fn name(&self) -> String {
+        format!("rocBLAS {}", self.rocblas.version)
+    }
+
+    // `allow_tf32` is a permission, which is not used: rocBLAS stays in its exact math mode.
+    unsafe fn gemm(&mut self, gemm: &Gemm) -> Result<()> {
+        let (input, output) = (
+            self.rocblas.data_type(gemm.input)?,
+            self.rocblas.data_type(gemm.output)?,
+        );
+        let narrow = [gemm.alpha as f32, gemm.beta as f32];
+        let (compute_type, [alpha, beta]): (_, [*const c_void; 2]) = if gemm.input == DType::F64 {
+            (
+                rocblas_datatype_f64_r,
+                [&gemm.alpha, &gemm.beta].map(|x| ptr::from_ref(x).cast()),
+            )
+        } else {
+            (
+                rocblas_datatype_f32_r,
+                narrow.each_ref().map(|x| ptr::from_ref(x).cast()),
+            )
+        };
+        let operation = |matrix: &Matrix| {
+            if matrix.transposed {
+                rocblas_operation_transpose
+            } else {
+                rocblas_operation_none
+            }
+        };
+        let Gemm { a, b, c, .. } = gemm;
+        // SAFETY: the caller vouches for the matrices. The scalars have the compute type, and are
+        // read before this returns.
+        #[rustfmt::skip]
+        let queued = unsafe {
+            call!(self.rocblas, rocblas_gemm_strided_batched_ex(
+                pointer(self.handle), operation(a), operation(b), gemm.m, gemm.n, gemm.k,
+                alpha,
+                device_pointer(a.address), input, a.leading, a.batch_stride,
+                device_pointer(b.address), input, b.leading, b.batch_stride,
+                beta,
+                device_pointer(c.address), output, c.leading, c.batch_stride,
+                device_pointer(c.address), output, c.leading, c.batch_stride,
+                gemm.batch, compute_type, rocblas_gemm_algo_standard, 0, rocblas_gemm_flags_none,
+            ))
+        };
+        queued
+    }
+}
+
+impl Drop for RocblasHandle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is alive until here. Nothing can be done about a failure.
+        unsafe { (self.rocblas.functions.rocblas_destroy_handle)(pointer(self.handle)) };
+    }
+}
