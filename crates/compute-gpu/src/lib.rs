@@ -1,10 +1,31 @@
 //! The kernels and device runtime that the ROCm and CUDA backends share.
+//!
+//! Devices come from `compute-rocm` and `compute-cuda`, and are used like any other
+//! [`Device`](compute_core::Device). This crate adds what only a GPU has:
+//!
+//! - kernels of your own: [`KernelSource`], [`Kernel`] and [`KernelLaunch`];
+//! - memory and a stream shared with other libraries: [`device_pointer`], [`raw_stream`] and
+//!   [`borrow_memory`];
+//! - the counts of the kernel cache: [`kernel_stats`].
 #![allow(dead_code)]
 
 #[doc(hidden)]
 pub mod blas;
 #[doc(hidden)]
+pub mod cache;
+mod custom;
+#[doc(hidden)]
 pub mod driver;
+mod interop;
+mod parallel;
 mod plan;
+mod registry;
+mod runtime;
 
+pub use custom::{Kernel, KernelLaunch, KernelSource, KernelTensor};
 pub use driver::VendorReport;
+pub use interop::{borrow_memory, device_pointer, raw_stream};
+pub use registry::CompiledKernel;
+#[doc(hidden)]
+pub use registry::Registry;
+pub use runtime::{KernelStats, kernel_stats};

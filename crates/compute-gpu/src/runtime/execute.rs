@@ -1,0 +1,203 @@
+//! From a call to work on the stream: prepared outside the device's lock, queued under it.
+
+use compute_core::op::{Copy, Operand};
+use compute_core::{Call, Error, GpuInfo, Op, Result, Storage};
+use smallvec::SmallVec;
+
+use super::{Memory, Runtime, Stream};
+use crate::blas::Gemm;
+use crate::custom::{BoundLaunch, UserLaunch};
+use crate::driver::{DevicePtr, Handle};
+use crate::plan::{self, Command, Region, Resources};
+
+/// Below this a kernel does the copy: it is as fast there, and in a graph it chains with the
+/// kernels around it without a change of engine.
+const DRIVER_COPY_FROM: usize = 1 << 20;
+
+/// One op, ready for the stream.
+pub(super) enum Work {
+    /// Commands, with the function of each launch among them.
+    Plan(Vec<Command>, SmallVec<[Handle; 4]>),
+    Copy {
+        to: DevicePtr,
+        from: DevicePtr,
+        size: usize,
+    },
+    User(BoundLaunch),
+}
+
+/// Temporary memory for plans. The steps of a graph run one after another, so they share it.
+pub(super) struct Scratch {
+    runtime: &'static Runtime,
+    /// The blocks that the current step uses come first.
+    blocks: Vec<Memory>,
+    taken: usize,
+}
+
+impl Scratch {
+    pub(super) fn new(runtime: &'static Runtime) -> Self {
+        Self {
+            runtime,
+            blocks: Vec::new(),
+            taken: 0,
+        }
+    }
+}
+
+impl Resources for Scratch {
+    fn gpu(&self) -> &GpuInfo {
+        &self.runtime.gpu
+    }
+
+    fn scratch(&mut self, size: usize) -> Result<Region> {
+        let spare = self.taken..self.blocks.len();
+        let large_enough = spare.filter(|&index| self.blocks[index].size() >= size);
+        let index = match large_enough.min_by_key(|&index| self.blocks[index].size()) {
+            Some(index) => index,
+            None => {
+                self.blocks.push(self.runtime.alloc(size)?);
+                self.blocks.len() - 1
+            }
+        };
+        self.blocks.swap(self.taken, index);
+        self.taken += 1;
+        self.blocks[self.taken - 1].region(self.runtime)
+    }
+
+    fn index_flag(&mut self) -> DevicePtr {
+        self.runtime.index_flag
+    }
+
+    fn has_blas(&mut self) -> Result<bool> {
+        self.runtime.has_blas()
+    }
+
+    fn blas_fuses(&mut self, gemm: &Gemm) -> Result<bool> {
+        let fuses =
+            |stream: &mut Stream| Ok(stream.blas.as_mut().is_some_and(|blas| blas.fuses(gemm)));
+        Ok(self.runtime.has_blas()? && self.runtime.with_stream(fuses)?)
+    }
+}
+
+impl Runtime {
+    pub(super) fn supports(&self, op: &Op) -> bool {
+        match op {
+            Op::Custom(op) => op
+                .payload::<UserLaunch>()
+                .is_some_and(|launch| launch.is_for(self)),
+            _ => plan::supports(op),
+        }
+    }
+
+    pub(super) fn run(&'static self, call: Call<'_, Memory>) -> Result<()> {
+        let mut scratch = Scratch::new(self);
+        let mut work = self.prepare(call, &mut scratch)?;
+        // SAFETY: the caller's buffers and the scratch are alive until the work is queued, and
+        // the pool frees no block before the stream is idle.
+        self.with_stream(|stream| unsafe { stream.queue(&mut work) })
+    }
+
+    /// Plans a call, and loads what it needs.
+    pub(super) fn prepare(
+        &self,
+        mut call: Call<'_, Memory>,
+        scratch: &mut Scratch,
+    ) -> Result<Work> {
+        let op = call.op();
+        let inputs = self.regions(op, op.inputs(), call.inputs().iter().copied())?;
+        let outputs = self.regions(
+            op,
+            op.outputs(),
+            call.outputs().iter().map(|memory| &**memory),
+        )?;
+        match op {
+            Op::Copy(copy) if is_large_and_plain(copy) => {
+                return Ok(Work::Copy {
+                    to: first_element(outputs[0], copy.y()),
+                    from: first_element(inputs[0], copy.x()),
+                    size: copy.y().layout().len() * copy.y().dtype().size(),
+                });
+            }
+            Op::Custom(custom) => {
+                let launch: &UserLaunch = custom.payload().expect("a call is supported");
+                let input = |slot: usize| first_element(inputs[slot], &op.inputs()[slot]);
+                let output = |slot: usize| first_element(outputs[slot], &op.outputs()[slot]);
+                return Ok(Work::User(launch.bind(input, output)));
+            }
+            _ => {}
+        }
+        scratch.taken = 0;
+        let commands = plan::plan(op, &inputs, &outputs, scratch)?;
+        let mut functions = SmallVec::new();
+        for command in &commands {
+            if let Command::Launch(launch) = command {
+                functions.push(self.function(launch.module, launch.entry)?);
+            }
+        }
+        Ok(Work::Plan(commands, functions))
+    }
+
+    fn regions<'a>(
+        &self,
+        op: &Op,
+        operands: &[Operand],
+        memory: impl Iterator<Item = &'a Memory>,
+    ) -> Result<SmallVec<[Region; 6]>> {
+        let mut regions = SmallVec::new();
+        for (operand, memory) in operands.iter().zip(memory) {
+            let (region, dtype) = (memory.region(self)?, operand.dtype());
+            if region.address & (dtype.size() as u64 - 1) != 0 {
+                let (name, address, size) = (operand.name(), region.address, dtype.size());
+                let detail = format!(
+                    "`{name}` is in borrowed memory at {address:#x}, but {dtype} needs a multiple of {size}"
+                );
+                return Err(Error::InvalidArgument {
+                    op: op.name(),
+                    detail,
+                });
+            }
+            regions.push(region);
+        }
+        Ok(regions)
+    }
+}
+
+fn is_large_and_plain(copy: &Copy) -> bool {
+    let (x, y) = (copy.x().layout(), copy.y().layout());
+    y.len() * copy.y().dtype().size() >= DRIVER_COPY_FROM && x.is_contiguous() && y.is_contiguous()
+}
+
+fn first_element(region: Region, operand: &Operand) -> DevicePtr {
+    region.address + (operand.layout().offset() * operand.dtype().size()) as u64
+}
+
+impl Stream {
+    /// # Safety
+    /// The memory and modules that `work` names must be valid until the stream has passed it.
+    pub(super) unsafe fn queue(&mut self, work: &mut Work) -> Result<()> {
+        let (driver, stream) = (self.driver, self.handle);
+        let (commands, functions) = match work {
+            Work::Plan(commands, functions) => (commands, functions),
+            // SAFETY: core checked both ranges against their buffers.
+            Work::Copy { to, from, size } => {
+                return unsafe { driver.copy(*to, *from, *size, stream) };
+            }
+            // SAFETY: the user vouched for the launch in `KernelLaunch::run`.
+            Work::User(launch) => return unsafe { launch.queue(driver, stream) },
+        };
+        let mut functions = functions.iter();
+        commands.iter_mut().try_for_each(|command| match command {
+            Command::Launch(launch) => {
+                let function = *functions.next().expect("each launch has its function");
+                let arguments = &mut [launch.argument.as_mut_ptr().cast()];
+                // SAFETY: a plan gives its kernel the struct that it takes, and stays in bounds.
+                unsafe { driver.launch(function, &launch.geometry, arguments, stream) }
+            }
+            Command::Gemm(gemm) => {
+                let blas = self.blas.as_mut().expect("a plan asks before it uses BLAS");
+                // SAFETY: a plan's matrices lie inside its operands and scratch.
+                unsafe { blas.gemm(gemm) }
+            }
+        })
+    }
+}

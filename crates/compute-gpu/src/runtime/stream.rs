@@ -1,0 +1,186 @@
+//! The device's one stream, and the lock under which every driver call is made.
+
+use std::ptr::NonNull;
+use std::time::Duration;
+
+use compute_core::{Error, Result};
+
+use super::Runtime;
+use super::staging::Ring;
+use crate::blas::Blas;
+use crate::driver::{DevicePtr, Driver, Handle};
+use crate::parallel::lock;
+
+/// Whoever has a reference to this holds the device's lock, and has the device bound.
+pub(super) struct Stream {
+    pub(super) driver: &'static dyn Driver,
+    pub(super) handle: Handle,
+    pub(super) blas: Option<Box<dyn Blas>>,
+    pub(super) ring: Option<Ring>,
+    flag: Pinned,
+}
+
+/// Host memory that the device can reach.
+pub(super) struct Pinned {
+    pub(super) host: NonNull<u8>,
+    device: DevicePtr,
+}
+
+// SAFETY: it is an allocation with one owner, and belongs to no thread.
+unsafe impl Send for Pinned {}
+
+impl Pinned {
+    pub(super) fn new(driver: &dyn Driver, size: usize) -> Result<Self> {
+        let (host, device) = driver.alloc_pinned(size)?;
+        Ok(Self { host, device })
+    }
+}
+
+impl Stream {
+    /// Creates the stream, and only then makes the driver permanent.
+    pub(super) fn open(driver: Box<dyn Driver>) -> Result<(&'static dyn Driver, Self)> {
+        let destroy = |handle, flag: Option<Pinned>| {
+            // SAFETY: both were just created on this device, which is still bound, and are unused.
+            unsafe {
+                _ = driver.destroy_stream(handle);
+                _ = flag.map(|flag| driver.free_pinned(flag.host));
+            }
+        };
+        let mut parts = None;
+        let created = bound(&*driver, || {
+            let handle = driver.create_stream()?;
+            let flag = Pinned::new(&*driver, size_of::<u32>());
+            parts = Some((handle, flag.inspect_err(|_| destroy(handle, None))?));
+            Ok(())
+        });
+        let (handle, flag) = match (created, parts) {
+            (Ok(()), parts) => parts.expect("the stream was created"),
+            (Err(error), parts) => {
+                _ = parts.map(|(handle, flag)| destroy(handle, Some(flag)));
+                return Err(error);
+            }
+        };
+        // SAFETY: the flag is an aligned u32 that no kernel knows of yet.
+        unsafe { flag.host.cast::<u32>().write(0) };
+        let driver = &*Box::leak(driver);
+        let (blas, ring) = (None, None);
+        Ok((
+            driver,
+            Self {
+                driver,
+                handle,
+                blas,
+                ring,
+                flag,
+            },
+        ))
+    }
+
+    pub(super) fn index_flag(&self) -> DevicePtr {
+        self.flag.device
+    }
+
+    /// Waits for all queued work, and leaves a bad index for [`Stream::finish`] to report.
+    pub(super) fn wait(&mut self) -> Result<()> {
+        // SAFETY: the stream lives for good.
+        unsafe { self.driver.synchronize(self.handle) }
+    }
+
+    /// Waits for all queued work, and reports a bad index once.
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.wait()?;
+        let flag = self.flag.host.cast::<u32>();
+        // SAFETY: the flag lives for good, and no kernel can write it while the stream is idle.
+        unsafe {
+            if flag.read_volatile() != 0 {
+                flag.write_volatile(0);
+                return Err(Error::IndexOutOfRange);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Runs `work` with the device bound, and gives the thread its own device back.
+fn bound<R>(driver: &dyn Driver, work: impl FnOnce() -> Result<R>) -> Result<R> {
+    let Some(previous) = driver.bind()? else {
+        return work();
+    };
+    let result = work();
+    // SAFETY: `previous` is what `bind` gave on this thread.
+    let restored = unsafe { driver.restore(previous) };
+    result.and_then(|value| restored.map(|()| value))
+}
+
+impl Runtime {
+    /// Runs `work` under the device's lock. A fatal error in it marks the device as lost.
+    ///
+    /// This can still fail after `work` has succeeded, so `work` must give what it creates to an
+    /// owner rather than return it.
+    pub(super) fn with_stream<R>(&self, work: impl FnOnce(&mut Stream) -> Result<R>) -> Result<R> {
+        let mut stream = lock(&self.stream);
+        self.check_alive()?;
+        bound(self.driver, || work(&mut stream)).or_else(|error| {
+            if matches!(error, Error::Vendor { code, .. } if self.driver.is_fatal(code)) {
+                tracing::error!(device = self.id(), %error, "the device is lost");
+                self.lost.get_or_init(|| error.to_string());
+                self.check_alive()?;
+            }
+            Err(error)
+        })
+    }
+
+    pub(super) fn check_alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |cause| {
+            let (device, cause) = (self.id().into(), cause.clone());
+            Err(Error::DeviceLost { device, cause })
+        })
+    }
+
+    pub(crate) fn stream_handle(&self) -> Handle {
+        lock(&self.stream).handle
+    }
+
+    /// The time between two events, queued before and after `work`.
+    pub(super) fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        let mut events = Events(self, Vec::new());
+        let (start, end) = self.with_stream(|stream| {
+            let (start, end) = (events.create()?, events.create()?);
+            // SAFETY: `events` keeps the event alive.
+            unsafe { self.driver.record_event(start, stream.handle) }?;
+            Ok((start, end))
+        })?;
+        work()?;
+        self.with_stream(|stream| {
+            // SAFETY: `events` keeps the event alive.
+            unsafe { self.driver.record_event(end, stream.handle) }?;
+            stream.finish()?;
+            // SAFETY: both events are alive, and the stream has passed them.
+            let milliseconds = unsafe { self.driver.elapsed_ms(start, end) }?;
+            Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
+        })
+    }
+}
+
+/// Timing events, destroyed also when the timed work fails or unwinds.
+struct Events<'a>(&'a Runtime, Vec<Handle>);
+
+impl Events<'_> {
+    fn create(&mut self) -> Result<Handle> {
+        self.0
+            .driver
+            .create_event(true)
+            .inspect(|&event| self.1.push(event))
+    }
+}
+
+impl Drop for Events<'_> {
+    fn drop(&mut self) {
+        for &event in &self.1 {
+            // SAFETY: the event is ours, and both vendors let a queued one be destroyed.
+            _ = self
+                .0
+                .with_stream(|stream| unsafe { stream.driver.destroy_event(event) });
+        }
+    }
+}
