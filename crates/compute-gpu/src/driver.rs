@@ -80,7 +80,6 @@ pub struct Geometry {
 /// unsafe ones, handles must come from this driver and be alive, and memory must be valid for the
 /// access until the stream has passed it. A lack of memory is `Error::OutOfMemory`; other
 /// failures are `Error::Vendor`.
-#[expect(clippy::missing_safety_doc, reason = "the contract is the trait's")]
 pub trait Driver: Send + Sync {
     /// What the device is, with `gpu` filled in.
     fn info(&self) -> &DeviceInfo;

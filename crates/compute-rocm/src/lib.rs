@@ -1,5 +1,4 @@
 //! A ROCm backend for AMD GPUs that needs no SDK to build.
-#![allow(dead_code)]
 
 mod architecture;
 mod blas;
@@ -14,3 +13,33 @@ mod platform;
 mod tensile;
 mod vendor;
 mod version;
+
+use compute_core::{Device, Result};
+use compute_gpu::Registry;
+pub use compute_gpu::{CompiledKernel, VendorReport};
+
+static DEVICES: Registry = Registry::new(&vendor::Rocm);
+
+/// The device `rocm:N`. The first call loads HIP and opens the card; later ones, from any thread,
+/// give the same device. A call that failed may be retried.
+///
+/// # Errors
+/// [`Error::Unavailable`](compute_core::Error::Unavailable) with the reason and the remedy, or
+/// the failure of a HIP call.
+pub fn device(ordinal: usize) -> Result<Device> {
+    DEVICES.device(ordinal)
+}
+
+/// What there is of ROCm on this machine, or why there is nothing. It opens no device.
+pub fn report() -> VendorReport {
+    DEVICES.report()
+}
+
+/// Compiles a sample of every kernel family for an architecture such as `gfx942`. It needs hipRTC,
+/// but no card.
+///
+/// # Errors
+/// If hipRTC is missing, does not know the architecture, or refuses a kernel.
+pub fn compile_kernels(architecture: &str) -> Result<Vec<CompiledKernel>> {
+    DEVICES.compile_kernels(architecture)
+}

@@ -178,8 +178,8 @@ impl Stream {
         let (driver, stream) = (self.driver, self.handle);
         let (commands, functions) = match work {
             Work::Plan(commands, functions) => (commands, functions),
-            // SAFETY: core checked both ranges against their buffers.
             Work::Copy { to, from, size } => {
+                // SAFETY: core checked both ranges against their buffers.
                 return unsafe { driver.copy(*to, *from, *size, stream) };
             }
             // SAFETY: the user vouched for the launch in `KernelLaunch::run`.

@@ -141,8 +141,8 @@ impl Runtime {
         let _span = tracing::debug_span!("load", name = unit.name, device = self.id()).entered();
         let (compiler, disk) = (self.driver.compiler(), self.modules.disk.as_ref());
         let load = |image: &[u8], module: &mut Option<Handle>| {
-            // SAFETY: this compiler made the image, now or under the same key and checksum.
             self.with_stream(|stream| {
+                // SAFETY: this compiler made the image, now or under the same key and checksum.
                 unsafe { stream.driver.load_module(image) }.map(|loaded| *module = Some(loaded))
             })
         };
