@@ -1,0 +1,106 @@
+//! The [`Backend`] itself.
+
+use std::sync::Arc;
+
+use compute_core::{Backend, Call, DeviceInfo, DeviceKind, MemoryStats, Op, Result};
+
+use crate::memory::Memory;
+use crate::pool::{Contents, Pool};
+use crate::simd::{Isa, SimdLevel};
+use crate::{ops, parallel};
+
+pub(crate) const DEVICE_ID: &str = "cpu";
+
+pub(crate) struct Cpu {
+    info: DeviceInfo,
+    isa: Isa,
+    pool: Arc<Pool>,
+}
+
+impl Cpu {
+    pub fn new(isa: Isa) -> Self {
+        let name = format!("{} ({})", processor_name(), isa.level());
+        Self {
+            info: DeviceInfo::new(DEVICE_ID, name, DeviceKind::Cpu),
+            isa,
+            pool: Arc::default(),
+        }
+    }
+}
+
+impl Backend for Cpu {
+    type Storage = Memory;
+
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn alloc(&self, size: usize) -> Result<Memory> {
+        Ok(Memory::owned(self.pool.take(size, Contents::Zeros)?, size))
+    }
+
+    fn alloc_for_overwrite(&self, size: usize) -> Result<Memory> {
+        Ok(Memory::owned(self.pool.take(size, Contents::Any)?, size))
+    }
+
+    fn write(&self, storage: &mut Memory, offset: usize, bytes: &[u8]) -> Result<()> {
+        storage
+            .bytes_mut(offset, bytes.len())?
+            .copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read(&self, storage: &Memory, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        bytes.copy_from_slice(storage.bytes(offset, bytes.len()));
+        Ok(())
+    }
+
+    fn supports(&self, op: &Op) -> bool {
+        ops::supports(op)
+    }
+
+    fn run(&self, mut call: Call<'_, Memory>) -> Result<()> {
+        ops::run(self.isa, &mut call)
+    }
+
+    fn memory(&self) -> Result<Option<MemoryStats>> {
+        Ok(Some(self.pool.stats()))
+    }
+
+    fn trim(&self) -> Result<()> {
+        self.pool.trim();
+        Ok(())
+    }
+
+    fn set_memory_cap(&self, cap: Option<usize>) -> Result<()> {
+        self.pool.set_cap(cap);
+        Ok(())
+    }
+
+    fn diagnostics(&self) -> Vec<(String, String)> {
+        vec![
+            ("simd".into(), self.isa.level().to_string()),
+            (
+                "simd available".into(),
+                SimdLevel::list(&SimdLevel::available()),
+            ),
+            ("threads".into(), parallel::threads().to_string()),
+        ]
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn processor_name() -> String {
+    use std::arch::x86_64::__cpuid;
+    const BRAND_STRING_LEAVES: [u32; 3] = [0x8000_0002, 0x8000_0003, 0x8000_0004];
+    let words = BRAND_STRING_LEAVES
+        .map(__cpuid)
+        .map(|leaf| [leaf.eax, leaf.ebx, leaf.ecx, leaf.edx]);
+    let brand = String::from_utf8_lossy(bytemuck::bytes_of(&words));
+    brand.trim_matches(['\0', ' ']).into()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn processor_name() -> String {
+    format!("{} CPU", std::env::consts::ARCH)
+}

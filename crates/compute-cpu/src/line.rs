@@ -1,0 +1,291 @@
+//! Evenly spaced elements, and their conversion to and from the slices that kernels work on.
+//!
+//! The gaps of a strided line may belong to someone else, so only a dense one becomes a slice.
+
+use std::marker::PhantomData;
+use std::ops::{Add, Deref, Div, Mul, Range, Sub};
+
+use bytemuck::Pod;
+use compute_core::{DType, Element, Result, bf16, f16};
+
+use crate::convert::{Widen, narrow_to_bf16, narrow_to_f16};
+use crate::scratch::Scratch;
+use crate::simd::{Isa, vectorize};
+
+/// Elements that are aligned and may be read for `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct Line<'a> {
+    first: *mut u8,
+    dtype: DType,
+    len: usize,
+    stride: isize,
+    memory: PhantomData<&'a [u8]>,
+}
+
+/// Elements that are aligned, distinct, and this line's alone for `'a`.
+pub(crate) struct LineMut<'a>(Line<'a>);
+
+/// A line's elements as a slice: where they lie if that is possible, or else a copy.
+pub(crate) enum Values<'a, T> {
+    Direct(&'a [T]),
+    Copied(Scratch<T>),
+}
+
+impl<T: Pod> Deref for Values<'_, T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Direct(values) => values,
+            Self::Copied(values) => values,
+        }
+    }
+}
+
+impl<'a> Line<'a> {
+    /// # Safety
+    /// The elements are as the type describes.
+    #[inline]
+    pub unsafe fn new(first: *const u8, dtype: DType, len: usize, stride: isize) -> Self {
+        Self {
+            first: first.cast_mut(),
+            dtype,
+            len,
+            stride,
+            memory: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    #[inline]
+    pub fn part(self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        Self {
+            len: range.len(),
+            ..self.moved(range.start as isize * self.stride)
+        }
+    }
+
+    /// The line that lies `elements` further on.
+    ///
+    /// # Safety
+    /// That line is as the type describes.
+    #[inline]
+    pub unsafe fn shifted(self, elements: isize) -> Self {
+        self.moved(elements)
+    }
+
+    #[inline]
+    fn moved(self, elements: isize) -> Self {
+        Self {
+            first: self
+                .first
+                .wrapping_offset(elements * self.dtype.size() as isize),
+            ..self
+        }
+    }
+
+    /// The first element as a `T`, and whether the others follow it with no gap.
+    #[inline]
+    fn typed<T>(&self) -> (*mut T, bool) {
+        assert!(size_of::<T>() == self.dtype.size() && align_of::<T>() <= size_of::<T>());
+        (self.first.cast(), self.stride == 1 || self.len <= 1)
+    }
+
+    /// The elements' bits, as any type of their size.
+    #[inline]
+    pub fn bits<T: Pod>(self) -> Result<Values<'a, T>> {
+        if let (first, true) = self.typed::<T>() {
+            // SAFETY: the elements are dense, and may be read for `'a`.
+            return Ok(Values::Direct(unsafe {
+                std::slice::from_raw_parts(first, self.len)
+            }));
+        }
+        let mut values = Scratch::new(self.len)?;
+        self.copy_bits(&mut values);
+        Ok(Values::Copied(values))
+    }
+
+    pub fn copy_bits<T: Pod>(self, to: &mut [T]) {
+        assert_eq!(to.len(), self.len);
+        // SAFETY: only this line's elements are read, and `to` cannot overlap a shared line.
+        unsafe {
+            match self.typed::<T>() {
+                (first, true) => first.copy_to_nonoverlapping(to.as_mut_ptr(), self.len),
+                (first, _) if self.stride == 0 => to.fill(*first),
+                (first, _) => {
+                    for (index, to) in (0..).zip(to) {
+                        *to = *first.offset(index * self.stride);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The values of a line whose dtype computes in `T`.
+    #[inline]
+    pub fn read<T: Float>(self, isa: Isa) -> Result<Values<'a, T>> {
+        if self.dtype == T::DTYPE {
+            self.bits()
+        } else {
+            self.copied(isa).map(Values::Copied)
+        }
+    }
+
+    /// Like [`Line::read`], but always a copy.
+    pub fn copied<T: Float>(self, isa: Isa) -> Result<Scratch<T>> {
+        let mut values = Scratch::new(self.len)?;
+        if self.dtype == T::DTYPE {
+            self.copy_bits(&mut values);
+        } else {
+            self.widen(isa, as_f32(&mut values))?;
+        }
+        Ok(values)
+    }
+
+    fn widen(self, isa: Isa, to: &mut [f32]) -> Result<()> {
+        if self.dtype == DType::F16 {
+            let from = &*self.bits()?;
+            vectorize!(isa, V => f16::widen::<V>(from, to));
+        } else {
+            let from = &*self.bits()?;
+            vectorize!(isa, V => bf16::widen::<V>(from, to));
+        }
+        Ok(())
+    }
+}
+
+impl<'a> LineMut<'a> {
+    /// # Safety
+    /// The elements are as the type describes.
+    #[inline]
+    pub unsafe fn new(first: *mut u8, dtype: DType, len: usize, stride: isize) -> Self {
+        Self(Line {
+            first,
+            dtype,
+            len,
+            stride,
+            memory: PhantomData,
+        })
+    }
+
+    #[inline]
+    pub fn as_line(&self) -> Line<'_> {
+        self.0
+    }
+
+    /// Lets `fill` set the elements' bits, as any type of their size. It must set them all.
+    #[inline]
+    pub fn write_bits<T: Pod>(&mut self, fill: impl FnOnce(&mut [T])) -> Result<()> {
+        let Line { len, stride, .. } = self.0;
+        let (first, dense) = self.0.typed::<T>();
+        let mut staged = Scratch::new(if dense { 0 } else { len })?;
+        fill(match dense {
+            // SAFETY: the elements are dense, and ours alone.
+            true => unsafe { std::slice::from_raw_parts_mut(first, len) },
+            false => &mut staged,
+        });
+        for (index, value) in (0..).zip(staged.iter()) {
+            // SAFETY: this is one of our elements.
+            unsafe { *first.offset(index * stride) = *value };
+        }
+        Ok(())
+    }
+
+    /// Lets `fill` set all the values of a line whose dtype computes in `T`.
+    #[inline]
+    pub fn write<T: Float>(&mut self, isa: Isa, mut fill: impl FnMut(&mut [T])) -> Result<()> {
+        if self.0.dtype == T::DTYPE {
+            return self.write_bits(fill);
+        }
+        let mut values = Scratch::new(self.0.len)?;
+        fill(&mut values);
+        self.narrow(isa, as_f32(&mut values))
+    }
+
+    fn narrow(&mut self, isa: Isa, from: &[f32]) -> Result<()> {
+        if self.0.dtype == DType::F16 {
+            self.write_bits(|to| vectorize!(isa, V => narrow_to_f16::<V>(from, to)))
+        } else {
+            self.write_bits(|to| vectorize!(isa, V => narrow_to_bf16(from, to)))
+        }
+    }
+}
+
+/// Only f32 stands in for another dtype.
+fn as_f32<T: Float>(values: &mut [T]) -> &mut [f32] {
+    assert_eq!(T::DTYPE, DType::F32);
+    bytemuck::cast_slice_mut(values)
+}
+
+/// The type that a float dtype computes in: f64 for itself, and f32 for the others.
+pub(crate) trait Float:
+    Element
+    + PartialOrd
+    + Into<f64>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+    fn from_f64(value: f64) -> Self;
+
+    #[inline(always)]
+    fn is_nan(self) -> bool {
+        self.partial_cmp(&self).is_none()
+    }
+}
+
+impl Float for f32 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Float for f64 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}
+
+/// Evaluates `$body` with `$T` as the [`Float`] that `$dtype` computes in.
+macro_rules! with_float {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        if $dtype == compute_core::DType::F64 {
+            type $T = f64;
+            $body
+        } else {
+            type $T = f32;
+            $body
+        }
+    };
+}
+pub(crate) use with_float;
+
+/// Evaluates `$body` with `$T` as the unsigned integer of the size of `$dtype`.
+macro_rules! with_bits {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_bits!($dtype, $T => $body; 1 => u8, 2 => u16, 4 => u32, _ => u64)
+    };
+    ($dtype:expr, $T:ident => $body:expr; $($size:pat => $bits:ty),*) => {
+        match $dtype.size() {
+            $($size => {
+                type $T = $bits;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_bits;

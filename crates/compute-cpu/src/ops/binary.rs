@@ -1,0 +1,57 @@
+use compute_core::Result;
+use compute_core::op::{Binary, BinaryFunction, BinaryInPlace};
+
+use super::elementwise::{COPY_NANOS, each_block};
+use super::{Call, unsupported};
+use crate::line::{Float, with_float};
+use crate::simd::{Isa, vectorize};
+use crate::view::Operands;
+
+const NANOS: f32 = 1.5 * COPY_NANOS;
+
+pub(super) fn run(isa: Isa, op: &Binary, call: &mut Call<'_>) -> Result<()> {
+    let (inputs, y) = (
+        [call.view(op.a())?, call.view(op.b())?],
+        call.view_mut(op.y())?,
+    );
+    with_float!(y.dtype(), T => {
+        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call))?;
+        each_block(inputs, y, NANOS, &|[a, b], mut y| {
+            let (a, b) = (a.read(isa)?, b.read(isa)?);
+            y.write(isa, |y| kernel(isa, &a, &b, y))
+        })
+    })
+}
+
+pub(super) fn run_in_place(isa: Isa, op: &BinaryInPlace, call: &mut Call<'_>) -> Result<()> {
+    let (b, y) = (call.view(op.b())?, call.view_mut(op.y())?);
+    with_float!(y.dtype(), T => {
+        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call))?;
+        each_block([b], y, NANOS, &|[b], mut y| {
+            let (a, b) = (y.as_line().copied(isa)?, b.read(isa)?);
+            y.write(isa, |y| kernel(isa, &a, &b, y))
+        })
+    })
+}
+
+type Kernel<T> = fn(Isa, &[T], &[T], &mut [T]);
+
+pub(super) fn kernel<T: Float>(function: BinaryFunction) -> Option<Kernel<T>> {
+    Some(match function {
+        BinaryFunction::Add => add,
+        BinaryFunction::Sub => |isa, a, b, y| zip(isa, a, b, y, T::sub),
+        BinaryFunction::Mul => |isa, a, b, y| zip(isa, a, b, y, T::mul),
+        BinaryFunction::Div => |isa, a, b, y| zip(isa, a, b, y, T::div),
+        _ => return None,
+    })
+}
+
+pub(super) fn add<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T]) {
+    zip(isa, a, b, y, T::add);
+}
+
+fn zip<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T], function: impl Fn(T, T) -> T) {
+    vectorize!(isa, V => for ((y, &a), &b) in y.iter_mut().zip(a).zip(b) {
+        *y = function(a, b);
+    });
+}

@@ -1,0 +1,74 @@
+use bytemuck::{Pod, pod_read_unaligned};
+use compute_core::op::Cast;
+use compute_core::{DType, Result, Scalar};
+
+use super::Call;
+use super::copy::copy_line;
+use super::elementwise::{COPY_NANOS, each_block};
+use crate::line::{Line, LineMut, with_bits};
+use crate::scratch::Scratch;
+use crate::simd::Isa;
+use crate::view::Operands;
+
+pub(super) fn run(isa: Isa, op: &Cast, call: &mut Call<'_>) -> Result<()> {
+    let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
+    let computes_in_f32 = |dtype: DType| dtype == DType::F32 || dtype.is_half();
+    if x.dtype() == y.dtype() {
+        each_block([x], y, COPY_NANOS, &|[x], y| copy_line(x, y))
+    } else if computes_in_f32(x.dtype()) && computes_in_f32(y.dtype()) {
+        each_block([x], y, 2.0 * COPY_NANOS, &|[x], mut y| {
+            let x = x.read::<f32>(isa)?;
+            y.write(isa, |y| y.copy_from_slice(&x))
+        })
+    } else if x.dtype() == DType::I64 {
+        // The one dtype that f64 does not hold exactly.
+        each_block([x], y, 4.0, &|[x], y| round_each(&x.bits::<i64>()?, y))
+    } else {
+        each_block([x], y, 2.0, &|[x], y| from_f64(&to_f64(x)?, y))
+    }
+}
+
+fn to_f64(x: Line<'_>) -> Result<Scratch<f64>> {
+    fn each<T: Pod>(x: Line<'_>, convert: impl Fn(T) -> f64) -> Result<Scratch<f64>> {
+        let mut wide = Scratch::new(x.len())?;
+        map(&x.bits()?, &mut wide, convert);
+        Ok(wide)
+    }
+    match x.dtype() {
+        DType::U8 => each::<u8>(x, f64::from),
+        DType::U32 => each::<u32>(x, f64::from),
+        DType::I16 => each::<i16>(x, f64::from),
+        DType::I32 => each::<i32>(x, f64::from),
+        DType::F32 => each::<f32>(x, f64::from),
+        DType::F64 => each::<f64>(x, f64::from),
+        dtype => with_bits!(dtype, T => each(x, |bits: T| {
+            Scalar::from_bytes(dtype, &bits.to_ne_bytes()).map_or(f64::NAN, Scalar::to_f64)
+        })),
+    }
+}
+
+/// Rust's `as` rounds and saturates just as [`Scalar`] does.
+fn from_f64(x: &[f64], mut y: LineMut<'_>) -> Result<()> {
+    match y.as_line().dtype() {
+        DType::U8 => y.write_bits(|y| map(x, y, |x| x as u8)),
+        DType::U32 => y.write_bits(|y| map(x, y, |x| x as u32)),
+        DType::I16 => y.write_bits(|y| map(x, y, |x| x as i16)),
+        DType::I32 => y.write_bits(|y| map(x, y, |x| x as i32)),
+        DType::I64 => y.write_bits(|y| map(x, y, |x| x as i64)),
+        DType::F32 => y.write_bits(|y| map(x, y, |x| x as f32)),
+        DType::F64 => y.write_bits(|y| y.copy_from_slice(x)),
+        _ => round_each(x, y),
+    }
+}
+
+/// Casts each of `x` to the dtype of `y`.
+pub(super) fn round_each<S: Copy + Into<Scalar>>(x: &[S], mut y: LineMut<'_>) -> Result<()> {
+    let dtype = y.as_line().dtype();
+    with_bits!(dtype, T => y.write_bits::<T>(|y| {
+        map(x, y, |x| pod_read_unaligned(&x.into().to_bytes(dtype)[..size_of::<T>()]));
+    }))
+}
+
+fn map<S: Copy, T>(x: &[S], y: &mut [T], convert: impl Fn(S) -> T) {
+    y.iter_mut().zip(x).for_each(|(y, &x)| *y = convert(x));
+}

@@ -1,0 +1,21 @@
+use compute_core::Result;
+use compute_core::op::Fill;
+
+use super::Call;
+use super::elementwise::{COPY_NANOS, each_block};
+use crate::line::{LineMut, with_bits};
+use crate::view::Operands;
+
+pub(super) fn run(op: &Fill, call: &mut Call<'_>) -> Result<()> {
+    let y = call.view_mut(op.y())?;
+    let element = op.value().to_bytes(y.dtype());
+    each_block([], y, COPY_NANOS, &|[], y| fill_line(element, y))
+}
+
+/// The value is the first bytes of `element`.
+pub(super) fn fill_line(element: [u8; 8], mut y: LineMut<'_>) -> Result<()> {
+    with_bits!(y.as_line().dtype(), T => {
+        let value: T = bytemuck::pod_read_unaligned(&element[..size_of::<T>()]);
+        y.write_bits(|y| y.fill(value))
+    })
+}

@@ -1,0 +1,50 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use compute_core::op::Gather;
+use compute_core::{DType, Error, Result};
+
+use super::Call;
+use super::copy::copy_line;
+use super::elementwise::COPY_NANOS;
+use super::fill::fill_line;
+use crate::line::Line;
+use crate::parallel;
+use crate::view::Operands;
+
+/// A cache miss on each row.
+const ROW_NANOS: f32 = 30.0;
+
+pub(super) fn run(op: &Gather, call: &mut Call<'_>) -> Result<()> {
+    let (table, indices) = (call.view(op.table())?, call.view(op.indices())?);
+    let y = call.view_mut(op.y())?;
+    let (rows, count, width) = (op.table().shape()[0], op.y().shape()[0], op.y().shape()[1]);
+    let out_of_range = AtomicBool::new(false);
+    parallel::each_range(count, ROW_NANOS + width as f32 * COPY_NANOS, &|range| {
+        // SAFETY: no other task has these rows.
+        for (position, y) in range.clone().zip(unsafe { y.rows(range) }) {
+            if let Some(row) = index_at(indices.line(), position, rows)? {
+                copy_line(table.row(row), y)?;
+            } else {
+                out_of_range.store(true, Ordering::Relaxed);
+                fill_line([0; 8], y)?;
+            }
+        }
+        Ok(())
+    })?;
+    if out_of_range.into_inner() {
+        Err(Error::IndexOutOfRange)
+    } else {
+        Ok(())
+    }
+}
+
+/// The index at `position`, if it names one of `rows` rows.
+pub(super) fn index_at(indices: Line<'_>, position: usize, rows: usize) -> Result<Option<usize>> {
+    let one = indices.part(position..position + 1);
+    let index = match one.dtype() {
+        DType::U32 => one.bits::<u32>()?[0].into(),
+        DType::I32 => one.bits::<i32>()?[0].into(),
+        _ => one.bits::<i64>()?[0],
+    };
+    Ok(usize::try_from(index).ok().filter(|&row| row < rows))
+}

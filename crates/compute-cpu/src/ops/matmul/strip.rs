@@ -1,0 +1,170 @@
+//! The inner kernel: a few rows of A times a block of B, one register tile after another.
+
+use super::lookahead::Lookahead;
+use super::matrix::Matrix;
+use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
+
+/// With two vectors a row, this fills the 16 registers of AVX2; with four, most of the 32 that
+/// AVX-512 and NEON have.
+pub(super) const MAX_ROWS: usize = 6;
+
+/// The columns of a register tile.
+pub(super) fn panel_width(isa: Isa) -> usize {
+    vectorize!(isa, V => V::LANES * V::COUNT / 8)
+}
+
+/// Where the kernel finds B. Strides are in elements.
+#[derive(Clone, Copy)]
+pub(super) struct Panels {
+    pub first: *const f32,
+    pub row_stride: isize,
+    pub panel_stride: usize,
+}
+
+/// c = alpha a b + beta c.
+pub(super) struct Strip<'a> {
+    pub a: Matrix,
+    pub b: Panels,
+    pub c: Matrix,
+    pub alpha: f32,
+    pub beta: f32,
+    /// Takes one step a panel.
+    pub lookahead: &'a mut Lookahead,
+}
+
+impl Strip<'_> {
+    /// # Safety
+    /// `a` and `c` are native, with the same number of rows, `MAX_ROWS` at most. `b` has
+    /// `a.columns` rows, in enough whole panels to cover `c`. All are valid, and `c` is exclusive.
+    pub unsafe fn multiply(&mut self, isa: Isa) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match self.c.rows {
+                1 => vectorize!(isa, V => self.sweep::<V, 1>()),
+                2 => vectorize!(isa, V => self.sweep::<V, 2>()),
+                3 => vectorize!(isa, V => self.sweep::<V, 3>()),
+                4 => vectorize!(isa, V => self.sweep::<V, 4>()),
+                5 => vectorize!(isa, V => self.sweep::<V, 5>()),
+                _ => vectorize!(isa, V => self.sweep::<V, MAX_ROWS>()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn sweep<V: Register, const ROWS: usize>(&mut self) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            if V::COUNT >= 32 {
+                self.sweep_panels::<Pair<V>, ROWS>();
+            } else {
+                self.sweep_panels::<V, ROWS>();
+            }
+        }
+    }
+
+    /// `Half` is half as wide as a panel.
+    #[inline(always)]
+    unsafe fn sweep_panels<Half: Vector, const ROWS: usize>(&mut self) {
+        let width = 2 * Half::LANES;
+        let (mut b, mut c) = (self.b.first, self.c.first.cast::<f32>());
+        let mut columns = self.c.columns;
+        // SAFETY: each tile has a whole panel of B, and no more columns than C has left.
+        unsafe {
+            while columns >= width {
+                self.lookahead.step();
+                self.tile::<Pair<Half>, ROWS>(b, c, width);
+                (b, c) = (b.wrapping_add(self.b.panel_stride), c.add(width));
+                columns -= width;
+            }
+            while columns > 0 {
+                let taken = columns.min(Half::LANES);
+                self.tile::<Half, ROWS>(b, c, taken);
+                (b, c) = (b.add(taken), c.add(taken));
+                columns -= taken;
+            }
+        }
+    }
+
+    /// Every element is the same chain of operations whatever tile it falls in, so the result
+    /// does not depend on how the output was shared out among threads.
+    #[inline(always)]
+    unsafe fn tile<W: Vector, const ROWS: usize>(&self, b: *const f32, c: *mut f32, len: usize) {
+        let (a, depth) = (self.a.first.cast::<f32>(), self.a.columns);
+        let (a_stride, c_stride) = (self.a.row_stride, self.c.row_stride);
+        if depth >= 64 {
+            for row in 0..ROWS as isize {
+                for column in (0..W::LANES).step_by(16) {
+                    prefetch(c.wrapping_offset(row * c_stride).wrapping_add(column + 15));
+                }
+            }
+        }
+
+        let mut sums = [W::splat(0.0); ROWS];
+        // SAFETY: `k` is below the depth of A and B, and the rest is the caller's promise.
+        unsafe {
+            let (mut k, b_stride) = (0, self.b.row_stride);
+            while k + 2 <= depth {
+                accumulate(
+                    &mut sums,
+                    a.add(k),
+                    a_stride,
+                    b.offset(k as isize * b_stride),
+                );
+                k += 1;
+                accumulate(
+                    &mut sums,
+                    a.add(k),
+                    a_stride,
+                    b.offset(k as isize * b_stride),
+                );
+                k += 1;
+            }
+            if k < depth {
+                accumulate(
+                    &mut sums,
+                    a.add(k),
+                    a_stride,
+                    b.offset(k as isize * b_stride),
+                );
+            }
+        }
+
+        let (alpha, beta) = (W::splat(self.alpha), W::splat(self.beta));
+        let c_row = |row: isize| {
+            // SAFETY: these are `len` dense elements of C, which is exclusive.
+            unsafe { std::slice::from_raw_parts_mut(c.offset(row * c_stride), len) }
+        };
+        if self.beta == 0.0 {
+            for (row, sum) in (0..).zip(sums) {
+                (sum * alpha).store(c_row(row));
+            }
+        } else if self.beta == 1.0 {
+            for (row, sum) in (0..).zip(sums) {
+                sum.quick_mul_add(alpha, W::load(c_row(row)))
+                    .store(c_row(row));
+            }
+        } else {
+            for (row, sum) in (0..).zip(sums) {
+                sum.quick_mul_add(alpha, W::load(c_row(row)) * beta)
+                    .store(c_row(row));
+            }
+        }
+    }
+}
+
+/// Adds the outer product of a column of A and a row of B.
+#[inline(always)]
+unsafe fn accumulate<W: Vector, const ROWS: usize>(
+    sums: &mut [W; ROWS],
+    a: *const f32,
+    a_stride: isize,
+    b: *const f32,
+) {
+    // SAFETY: the caller vouches for `ROWS` elements of A and a vector of B.
+    unsafe {
+        let b = W::load(std::slice::from_raw_parts(b, W::LANES));
+        for (row, sum) in (0..).zip(sums) {
+            *sum = W::splat(*a.offset(row * a_stride)).quick_mul_add(b, *sum);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Shares the output out among threads. The inner dimension is never split.
+
+use std::ops::Range;
+
+/// Bounds the f32 copy of a tile that is kept when the output is strided or of a half type.
+const MAX_ROWS: usize = 2048;
+const MAX_ELEMENTS: usize = 1 << 20;
+/// Whole register tiles, and whole cache lines of the output.
+const ROW_STEP: usize = 6;
+const COLUMN_STEP: usize = 64;
+
+pub(super) struct Tiling {
+    rows: Cut,
+    columns: Cut,
+}
+
+/// An axis in nearly equal parts, which start at multiples of `step`.
+struct Cut {
+    len: usize,
+    step: usize,
+    parts: usize,
+}
+
+impl Cut {
+    fn new(len: usize, step: usize, longest: usize) -> Self {
+        Self {
+            len,
+            step,
+            parts: len.div_ceil(longest),
+        }
+    }
+
+    fn steps(&self) -> usize {
+        self.len.div_ceil(self.step)
+    }
+
+    fn part_len(&self) -> usize {
+        self.len / self.parts
+    }
+
+    fn part(&self, index: usize) -> Range<usize> {
+        let edge =
+            |index: usize| (self.steps() as u128 * index as u128 / self.parts as u128) as usize;
+        edge(index) * self.step..self.len.min(edge(index + 1) * self.step)
+    }
+}
+
+impl Tiling {
+    /// Tiles for each of `batch` outputs of `rows` by `columns`.
+    pub fn new(batch: usize, rows: usize, columns: usize, threads: usize) -> Self {
+        let rows = Cut::new(rows, ROW_STEP, MAX_ROWS);
+        let longest = MAX_ELEMENTS / rows.part_len();
+        let mut tiling = Self {
+            rows,
+            columns: Cut::new(columns, COLUMN_STEP, longest),
+        };
+        // Every cut across the rows packs B once more, while one between columns only reads A
+        // again, so tiles are left taller than wide.
+        while !is_balanced(batch * tiling.len(), threads) {
+            let Self { rows, columns } = &mut tiling;
+            let can_cut_rows = rows.part_len() >= 8 * ROW_STEP;
+            let can_cut_columns = columns.parts < columns.steps();
+            if can_cut_columns
+                && (!can_cut_rows || columns.part_len() > 256.max(rows.part_len() / 4))
+            {
+                columns.parts += 1;
+            } else if can_cut_rows {
+                rows.parts += 1;
+            } else {
+                break;
+            }
+        }
+        tiling
+    }
+
+    /// Tiles that are the same for any number of threads.
+    pub fn fixed(rows: usize, columns: usize) -> Self {
+        const SIDE: usize = 256;
+        Self {
+            rows: Cut::new(rows, 16, SIDE),
+            columns: Cut::new(columns, 16, SIDE),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.parts * self.columns.parts
+    }
+
+    /// The rows and columns of a tile.
+    pub fn tile(&self, index: usize) -> (Range<usize>, Range<usize>) {
+        (
+            self.rows.part(index / self.columns.parts),
+            self.columns.part(index % self.columns.parts),
+        )
+    }
+}
+
+/// Whether no thread would sit idle for more than a tenth of the time.
+fn is_balanced(tasks: usize, threads: usize) -> bool {
+    10 * tasks >= 9 * tasks.next_multiple_of(threads)
+}

@@ -1,0 +1,22 @@
+use compute_core::op::Scatter;
+use compute_core::{Error, Result};
+
+use super::Call;
+use super::copy::copy_line;
+use super::gather::index_at;
+use crate::view::Operands;
+
+/// One thread writes the rows in order, so that of equal indices the last wins.
+pub(super) fn run(op: &Scatter, call: &mut Call<'_>) -> Result<()> {
+    let (x, indices) = (call.view(op.x())?, call.view(op.indices())?);
+    let y = call.view_mut(op.y())?;
+    let mut outcome = Ok(());
+    for (position, x) in x.rows(0).enumerate() {
+        match index_at(indices.line(), position, op.y().shape()[0])? {
+            // SAFETY: no other line of the output is alive.
+            Some(row) => copy_line(x, unsafe { y.row(row) })?,
+            None => outcome = Err(Error::IndexOutOfRange),
+        }
+    }
+    outcome
+}

@@ -1,0 +1,160 @@
+//! Sharing work with the caller's rayon pool.
+//!
+//! The caller works too, and then waits only for helpers that are in the middle of a task. Rayon's
+//! own `join` and `scope` would not do: they wait for sleeping threads to wake, and run unrelated
+//! jobs meanwhile, which deadlocks if such a job wants a buffer that this op has locked.
+
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use compute_core::{Error, Result};
+
+/// The least work, in nanoseconds, that is worth one more thread.
+const NANOS_PER_THREAD: f32 = 12_000.0;
+/// Enough that a thread which starts late or runs slowly holds up the others little.
+const RANGES_PER_THREAD: usize = 8;
+/// About as long as it takes to sleep and be woken.
+const SPIN: Duration = Duration::from_micros(100);
+
+pub(crate) fn threads() -> usize {
+    rayon::current_num_threads()
+}
+
+/// How many threads to use on work that would take one thread about `nanos`.
+pub(crate) fn threads_for(nanos: f32) -> usize {
+    match (nanos / NANOS_PER_THREAD) as usize {
+        0 | 1 => 1,
+        useful => useful.min(threads()),
+    }
+}
+
+/// Cuts `0..count` into disjoint ranges, and runs `task` once on each.
+pub(crate) fn each_range(
+    count: usize,
+    nanos_each: f32,
+    task: &(dyn Fn(Range<usize>) -> Result<()> + Sync),
+) -> Result<()> {
+    let threads = threads_for(count as f32 * nanos_each);
+    if threads == 1 {
+        return task(0..count);
+    }
+    let len = count.div_ceil(threads * RANGES_PER_THREAD);
+    each_index(count.div_ceil(len), threads, &|index| {
+        task(index * len..count.min((index + 1) * len))
+    })
+}
+
+type Task<'a> = dyn Fn(usize) -> Result<()> + Sync + 'a;
+
+/// Runs `task` once on each of `0..count`, and returns one of its errors if it had any.
+pub(crate) fn each_index(count: usize, threads: usize, task: &Task<'_>) -> Result<()> {
+    let threads = threads.min(count);
+    if threads <= 1 {
+        return (0..count).try_for_each(task);
+    }
+    let job = Arc::new(Job {
+        // SAFETY: only the lifetime changes. The task is called only for a claimed index, and this
+        // function neither returns nor unwinds until every index has been claimed and finished.
+        task: unsafe { std::mem::transmute::<*const Task<'_>, *const Task<'static>>(task) },
+        shares: (0..threads)
+            .map(|thread| Share {
+                next: AtomicUsize::new(count * thread / threads),
+                end: count * (thread + 1) / threads,
+            })
+            .collect(),
+        unfinished: AtomicUsize::new(count),
+        caller: std::thread::current(),
+        error: OnceLock::new(),
+        panic: Mutex::new(None),
+    });
+    job.work(0);
+    job.wait();
+    if let Some(payload) = job
+        .panic
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take()
+    {
+        resume_unwind(payload);
+    }
+    job.error.get().cloned().map_or(Ok(()), Err)
+}
+
+struct Job {
+    task: *const Task<'static>,
+    /// Each thread starts on indices of its own, so that over a series of ops it tends to meet the
+    /// data that is already in its cache.
+    shares: Vec<Share>,
+    unfinished: AtomicUsize,
+    caller: Thread,
+    error: OnceLock<Error>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+// SAFETY: the pointer stands for a `&Task`, which is `Sync`.
+unsafe impl Send for Job {}
+// SAFETY: as above.
+unsafe impl Sync for Job {}
+
+#[repr(align(128))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+impl Share {
+    fn claim(&self) -> Option<usize> {
+        Some(self.next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < self.end)
+    }
+}
+
+impl Job {
+    fn work(self: &Arc<Self>, thread: usize) {
+        if self.unfinished.load(Ordering::Relaxed) == 0 {
+            return;
+        }
+        // Waking a thread is a system call, so the threads wake each other along a tree.
+        for helper in (4 * thread + 1..self.shares.len()).take(4) {
+            let job = Arc::clone(self);
+            rayon::spawn(move || job.work(helper));
+        }
+        let mut finished = 0;
+        for share in self.shares[thread..].iter().chain(&self.shares[..thread]) {
+            while let Some(index) = share.claim() {
+                self.run(index);
+                finished += 1;
+            }
+        }
+        if finished > 0 && self.unfinished.fetch_sub(finished, Ordering::Release) == finished {
+            self.caller.unpark();
+        }
+    }
+
+    fn run(&self, index: usize) {
+        // SAFETY: the caller waits until this index is counted as finished, so the task is alive.
+        let task = unsafe { &*self.task };
+        match catch_unwind(AssertUnwindSafe(|| task(index))) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => drop(self.error.set(error)),
+            Err(payload) => {
+                *self.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
+            }
+        }
+    }
+
+    fn wait(&self) {
+        let start = Instant::now();
+        while self.unfinished.load(Ordering::Acquire) > 0 {
+            if start.elapsed() < SPIN {
+                std::hint::spin_loop();
+            } else {
+                std::thread::park();
+            }
+        }
+    }
+}

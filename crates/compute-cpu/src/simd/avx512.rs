@@ -1,0 +1,161 @@
+//! Sixteen lanes of AVX-512, as every CPU since Skylake-SP has it.
+
+use std::arch::x86_64::*;
+
+use half::{bf16, f16};
+
+use super::avx2::{self, Avx2};
+use super::{Isa, Register, SimdLevel, Vector, operators};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(__m512);
+
+pub(super) fn is_detected() -> bool {
+    avx2::is_detected()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+}
+
+#[inline(always)]
+pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+    fn call<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+    assert!(isa.level() == SimdLevel::Avx512);
+    // SAFETY: an `Isa` of this level exists only where `is_detected`.
+    unsafe { call(body) }
+}
+
+operators!(Avx512: Add::add = _mm512_add_ps, Sub::sub = _mm512_sub_ps);
+operators!(Avx512: Mul::mul = _mm512_mul_ps, Div::div = _mm512_div_ps);
+
+#[inline(always)]
+fn first_lanes(count: usize) -> __mmask16 {
+    (1 << count) - 1
+}
+
+impl Vector for Avx512 {
+    const LANES: usize = 16;
+
+    #[inline(always)]
+    fn splat(value: f32) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe { _mm512_set1_ps(value) })
+    }
+
+    #[inline(always)]
+    fn load_or(values: &[f32], padding: f32) -> Self {
+        // SAFETY: the CPU has AVX-512, and the mask keeps a short load inside the slice.
+        Self(unsafe {
+            if values.len() >= Self::LANES {
+                _mm512_loadu_ps(values.as_ptr())
+            } else {
+                let mask = first_lanes(values.len());
+                _mm512_mask_loadu_ps(_mm512_set1_ps(padding), mask, values.as_ptr())
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f32]) {
+        // SAFETY: the CPU has AVX-512, and the mask keeps a short store inside the slice.
+        unsafe {
+            if values.len() >= Self::LANES {
+                _mm512_storeu_ps(values.as_mut_ptr(), self.0);
+            } else {
+                _mm512_mask_storeu_ps(values.as_mut_ptr(), first_lanes(values.len()), self.0);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe { _mm512_fmadd_ps(self.0, factor.0, addend.0) })
+    }
+
+    #[inline(always)]
+    fn at_least(self, bound: Self) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe { _mm512_max_ps(bound.0, self.0) })
+    }
+
+    #[inline(always)]
+    fn at_most(self, bound: Self) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe { _mm512_min_ps(bound.0, self.0) })
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe { _mm512_abs_ps(self.0) })
+    }
+
+    #[inline(always)]
+    fn select_by_sign(self, negative: Self, positive: Self) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe {
+            let signs = _mm512_movepi32_mask(_mm512_castps_si512(self.0));
+            _mm512_mask_blend_ps(signs, positive.0, negative.0)
+        })
+    }
+
+    #[inline(always)]
+    fn low_bits_to_exponent(self) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe { _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0))) })
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f32 {
+        // SAFETY: the CPU has AVX-512.
+        unsafe { _mm512_reduce_add_ps(self.0) }
+    }
+
+    #[inline(always)]
+    fn max(self) -> f32 {
+        // SAFETY: the CPU has AVX-512.
+        unsafe { _mm512_reduce_max_ps(self.0) }
+    }
+}
+
+impl Register for Avx512 {
+    const COUNT: usize = 32;
+
+    #[inline(always)]
+    fn load_f16(values: &[f16]) -> Self {
+        let values = values[..Self::LANES].as_ptr();
+        // SAFETY: the CPU has AVX-512, and the slice holds a whole vector.
+        Self(unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(values.cast())) })
+    }
+
+    #[inline(always)]
+    fn load_bf16(values: &[bf16]) -> Self {
+        let values = values[..Self::LANES].as_ptr();
+        // SAFETY: the CPU has AVX-512, and the slice holds a whole vector.
+        Self(unsafe {
+            let words = _mm512_cvtepu16_epi32(_mm256_loadu_si256(values.cast()));
+            _mm512_castsi512_ps(_mm512_slli_epi32::<16>(words))
+        })
+    }
+
+    #[inline(always)]
+    fn store_f16(self, values: &mut [f16]) {
+        let values = values[..Self::LANES].as_mut_ptr();
+        // SAFETY: the CPU has AVX-512, and the slice holds a whole vector.
+        unsafe {
+            let rounded = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0);
+            _mm256_storeu_si256(values.cast(), rounded);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn transpose_8x8(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) {
+        // SAFETY: the caller's promise is passed on, and this level includes AVX2.
+        unsafe { Avx2::transpose_8x8(from, from_stride, to, to_stride) }
+    }
+}

@@ -1,0 +1,124 @@
+//! Four lanes of NEON.
+
+use std::arch::aarch64::*;
+
+use half::{bf16, f16};
+
+use super::{Isa, Register, SimdLevel, Vector, operators};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Neon(float32x4_t);
+
+pub(super) fn is_detected() -> bool {
+    std::arch::is_aarch64_feature_detected!("neon")
+}
+
+#[inline(always)]
+pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
+    #[target_feature(enable = "neon")]
+    fn call<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+    assert!(isa.level() == SimdLevel::Neon);
+    // SAFETY: an `Isa` of this level exists only where `is_detected`.
+    unsafe { call(body) }
+}
+
+operators!(Neon: Add::add = vaddq_f32, Sub::sub = vsubq_f32);
+operators!(Neon: Mul::mul = vmulq_f32, Div::div = vdivq_f32);
+
+impl Vector for Neon {
+    const LANES: usize = 4;
+
+    #[inline(always)]
+    fn splat(value: f32) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vdupq_n_f32(value) })
+    }
+
+    #[inline(always)]
+    fn load_or(values: &[f32], padding: f32) -> Self {
+        Self(bytemuck::cast(super::portable::padded(values, padding)))
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f32]) {
+        super::portable::store_first(bytemuck::cast(self.0), values);
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vfmaq_f32(addend.0, self.0, factor.0) })
+    }
+
+    #[inline(always)]
+    fn at_least(self, bound: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vmaxq_f32(self.0, bound.0) })
+    }
+
+    #[inline(always)]
+    fn at_most(self, bound: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vminq_f32(self.0, bound.0) })
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vabsq_f32(self.0) })
+    }
+
+    #[inline(always)]
+    fn select_by_sign(self, negative: Self, positive: Self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe {
+            let signs = vcltzq_s32(vreinterpretq_s32_f32(self.0));
+            vbslq_f32(signs, negative.0, positive.0)
+        })
+    }
+
+    #[inline(always)]
+    fn low_bits_to_exponent(self) -> Self {
+        // SAFETY: the CPU has NEON.
+        Self(unsafe { vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0))) })
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f32 {
+        // SAFETY: the CPU has NEON.
+        unsafe { vaddvq_f32(self.0) }
+    }
+
+    #[inline(always)]
+    fn max(self) -> f32 {
+        // SAFETY: the CPU has NEON.
+        unsafe { vmaxvq_f32(self.0) }
+    }
+}
+
+impl Register for Neon {
+    const COUNT: usize = 32;
+
+    #[inline(always)]
+    fn load_f16(values: &[f16]) -> Self {
+        let values = values[..Self::LANES].as_ptr();
+        // SAFETY: the CPU has NEON, and the slice holds a whole vector.
+        Self(unsafe { vcvt_f32_f16(values.cast::<float16x4_t>().read_unaligned()) })
+    }
+
+    #[inline(always)]
+    fn load_bf16(values: &[bf16]) -> Self {
+        let values = values[..Self::LANES].as_ptr();
+        // SAFETY: the CPU has NEON, and the slice holds a whole vector.
+        Self(unsafe { vreinterpretq_f32_u32(vshll_n_u16::<16>(vld1_u16(values.cast()))) })
+    }
+
+    #[inline(always)]
+    fn store_f16(self, values: &mut [f16]) {
+        let values = values[..Self::LANES].as_mut_ptr().cast::<float16x4_t>();
+        // SAFETY: the CPU has NEON, and the slice holds a whole vector.
+        unsafe { values.write_unaligned(vcvt_f16_f32(self.0)) }
+    }
+}

@@ -1,0 +1,159 @@
+//! The operands of a call, cut into lines.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use compute_core::op::Operand;
+use compute_core::{Call, DType, Error, Layout, Result};
+
+use crate::line::{Line, LineMut};
+use crate::memory::Memory;
+
+/// A tensor that may be read for `'a`.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    start: *mut u8,
+    dtype: DType,
+    layout: Layout,
+    memory: PhantomData<&'a Memory>,
+}
+
+// SAFETY: it stands for a shared slice. Writes through an `Output` are `unsafe`.
+unsafe impl Sync for Input<'_> {}
+
+/// A tensor that only this call may use, and whose elements are distinct.
+#[derive(Clone, Copy)]
+pub(crate) struct Output<'a>(Input<'a>);
+
+/// Core has checked that each operand lies inside its storage, and holds that storage's lock for
+/// as long as the call lives.
+pub(crate) trait Operands<'a> {
+    fn view(&self, operand: &Operand) -> Result<Input<'a>>;
+    fn view_mut(&mut self, operand: &Operand) -> Result<Output<'a>>;
+}
+
+impl<'a> Operands<'a> for Call<'a, Memory> {
+    fn view(&self, operand: &Operand) -> Result<Input<'a>> {
+        Input::aligned(self.input(operand).start().cast_mut(), operand)
+    }
+
+    fn view_mut(&mut self, operand: &Operand) -> Result<Output<'a>> {
+        Input::aligned(self.output(operand).start_mut()?, operand).map(Output)
+    }
+}
+
+impl<'a> Input<'a> {
+    fn aligned(start: *mut u8, operand: &Operand) -> Result<Self> {
+        let dtype = operand.dtype();
+        if start.addr() & (dtype.size() - 1) != 0 {
+            let name = operand.name();
+            let detail = format!("`{name}` is at {start:p}, which is not aligned for {dtype}");
+            return Err(Error::InvalidArgument {
+                op: "borrow",
+                detail,
+            });
+        }
+        Ok(Self {
+            start,
+            dtype,
+            layout: *operand.layout(),
+            memory: PhantomData,
+        })
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The address of the element at `position` in the buffer.
+    #[inline]
+    pub fn address(&self, position: usize) -> *mut u8 {
+        self.start.wrapping_add(position * self.dtype.size())
+    }
+
+    /// # Safety
+    /// `layout` addresses only elements that this tensor's does.
+    pub unsafe fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    /// The lines along the last axis, in row-major order, from the one at index `first`.
+    pub fn rows(&self, first: usize) -> impl Iterator<Item = Line<'a>> {
+        let (starts, len, stride) = self.layout.rows();
+        starts.offsets().skip(first).map(move |position| {
+            // SAFETY: these are elements of the layout.
+            unsafe { Line::new(self.address(position), self.dtype, len, stride) }
+        })
+    }
+
+    /// Row `index` of a matrix.
+    pub fn row(&self, index: usize) -> Line<'a> {
+        let (first, len, stride) = self.locate_row(index);
+        // SAFETY: these are elements of the layout.
+        unsafe { Line::new(first, self.dtype, len, stride) }
+    }
+
+    fn locate_row(&self, index: usize) -> (*mut u8, usize, isize) {
+        let (shape, strides) = (self.layout.shape(), self.layout.strides());
+        assert!(shape.len() == 2 && index < shape[0]);
+        let position = self
+            .layout
+            .offset()
+            .wrapping_add_signed(index as isize * strides[0]);
+        (self.address(position), shape[1], strides[1])
+    }
+
+    /// The only row of a vector.
+    pub fn line(&self) -> Line<'a> {
+        assert_eq!(self.layout.rank(), 1);
+        let (len, stride) = (self.layout.shape()[0], self.layout.strides()[0]);
+        // SAFETY: these are the elements of the layout.
+        unsafe { Line::new(self.address(self.layout.offset()), self.dtype, len, stride) }
+    }
+}
+
+impl<'a> Output<'a> {
+    pub fn dtype(&self) -> DType {
+        self.0.dtype
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// The address of the element at `position` in the buffer.
+    #[inline]
+    pub fn address(&self, position: usize) -> *mut u8 {
+        self.0.address(position)
+    }
+
+    /// The lines along the last axis, in row-major order.
+    ///
+    /// # Safety
+    /// Nothing else uses these rows while the lines live.
+    pub unsafe fn rows(&self, range: Range<usize>) -> impl Iterator<Item = LineMut<'a>> {
+        let (starts, len, stride) = self.0.layout.rows();
+        starts
+            .offsets()
+            .skip(range.start)
+            .take(range.len())
+            .map(move |position| {
+                // SAFETY: these are elements of the layout, and the caller has them to itself.
+                unsafe { LineMut::new(self.address(position), self.0.dtype, len, stride) }
+            })
+    }
+
+    /// Row `index` of a matrix.
+    ///
+    /// # Safety
+    /// Nothing else uses that row while the line lives.
+    pub unsafe fn row(&self, index: usize) -> LineMut<'a> {
+        let (first, len, stride) = self.0.locate_row(index);
+        // SAFETY: these are elements of the layout, and the caller has them to itself.
+        unsafe { LineMut::new(first, self.0.dtype, len, stride) }
+    }
+}
