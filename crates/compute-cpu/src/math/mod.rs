@@ -1,5 +1,5 @@
 //! Elementary functions on vectors of f32. `tools/fit.py` prints their constants, and
-//! `tests/sweep.rs` checks their error on every f32.
+//! `tests/cpu/sweep.rs` checks their error on every f32.
 
 mod exp;
 mod gelu;

@@ -1,0 +1,7 @@
+//! Tests of the CPU backend through its public interface, at every SIMD level that can be run.
+
+mod borrow;
+mod large;
+mod matmul;
+mod support;
+mod sweep;

@@ -1,0 +1,116 @@
+//! Shapes on both sides of every switch between kernels and of every block size.
+
+use compute_core::op::{Activation, Matmul};
+use compute_core::{DType, Op, TensorSpec};
+
+use crate::support::Order::{Columns, Padded, Rows, Scattered};
+use crate::support::{Data, Order, assert_within, devices, spec, with_threads};
+
+const SHAPES: [[usize; 3]; 16] = [
+    [1, 1, 1],
+    [1, 5000, 1],
+    [3, 7, 5],
+    [64, 64, 64],
+    [1, 70, 4300],
+    [5, 2100, 70],
+    [8, 300, 333],
+    [13, 130, 150],
+    [17, 530, 83],
+    [25, 130, 601],
+    [300, 150, 2],
+    [150, 70, 9],
+    [205, 400, 97],
+    [199, 33, 590],
+    [2100, 3, 17],
+    [33, 1, 47],
+];
+
+const ORDERS: [[Order; 3]; 6] = [
+    [Rows, Rows, Rows],
+    [Rows, Columns, Rows],
+    [Columns, Padded, Padded],
+    [Columns, Columns, Columns],
+    [Padded, Rows, Scattered],
+    [Scattered, Scattered, Rows],
+];
+
+fn product(dtype: DType, [m, k, n]: [usize; 3], [a, b, y]: [Order; 3]) -> Matmul {
+    Matmul::new(
+        spec(dtype, &[m, k], a),
+        spec(dtype, &[k, n], b),
+        spec(dtype, &[m, n], y),
+    )
+    .unwrap()
+}
+
+fn fused(matmul: Matmul) -> Matmul {
+    let bias = TensorSpec::contiguous(matmul.y().dtype(), &[matmul.n()]).unwrap();
+    let scaled = matmul.with_alpha(0.5).unwrap().with_beta(-2.0).unwrap();
+    scaled
+        .with_bias(bias)
+        .unwrap()
+        .with_activation(Activation::Relu)
+}
+
+/// Sums of small integers are exact in f32, in any order.
+fn assert_exact(matmul: Matmul) {
+    let op = Op::from(matmul);
+    let data = Data::new(&op, |fraction| (fraction * 7.0).floor() - 3.0);
+    let expected = data.run(&compute_reference::device(), &op);
+    for device in devices() {
+        assert_within(0.0, &data.run(&device, &op), &expected, &device, &op);
+    }
+}
+
+#[test]
+fn every_kernel_is_exact_on_small_integers() {
+    for (row, shape) in SHAPES.into_iter().enumerate() {
+        for (column, orders) in ORDERS.into_iter().enumerate() {
+            let other = [DType::F16, DType::BF16, DType::F64][(row + column) % 3];
+            let (plain, with_options) = [(DType::F32, other), (other, DType::F32)][row / 3 % 2];
+            assert_exact(product(plain, shape, orders));
+            assert_exact(fused(product(with_options, shape, orders)));
+        }
+    }
+}
+
+#[test]
+fn batches_that_share_an_operand_are_exact() {
+    for m in [1, 5] {
+        for order in [Rows, Columns, Padded, Scattered] {
+            let f32s = |shape: &[usize], order| spec(DType::F32, shape, order);
+            let y = f32s(&[3, 4, m, 21], order);
+            let shared_b = Matmul::new(f32s(&[3, 4, m, 40], order), f32s(&[3, 1, 40, 21], Rows), y);
+            assert_exact(fused(shared_b.unwrap()));
+            let shared_a = Matmul::new(f32s(&[m, 40], Rows), f32s(&[3, 4, 40, 21], order), y);
+            assert_exact(shared_a.unwrap());
+        }
+    }
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_bits() {
+    let shapes = [
+        [1, 900, 1500],
+        [8, 700, 900],
+        [70, 300, 450],
+        [410, 300, 200],
+        [2000, 300, 3],
+    ];
+    for shape in shapes {
+        for (dtype, orders) in [DType::F32, DType::F32, DType::F64, DType::BF16]
+            .into_iter()
+            .zip(ORDERS)
+        {
+            let op = fused(product(dtype, shape, orders)).into();
+            let data = Data::new(&op, |fraction| fraction - 0.5);
+            for device in devices() {
+                let serial = with_threads(1, || data.run(&device, &op));
+                for threads in [2, 7] {
+                    let shared = with_threads(threads, || data.run(&device, &op));
+                    assert_within(0.0, &shared, &serial, &device, &op);
+                }
+            }
+        }
+    }
+}
