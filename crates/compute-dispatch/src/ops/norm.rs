@@ -1,0 +1,159 @@
+use compute_core::op::{Norm, NormKind};
+use compute_core::{Result, TensorSpec};
+
+use super::Inputs;
+use crate::Tensor;
+
+/// The eps, weight and bias of `normalised(x) * weight + bias`.
+///
+/// `P` is `&Tensor` for a tensor's methods, and [`HostView`](crate::HostView) for
+/// [`dispatch_layer_norm`](crate::dispatch_layer_norm).
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct NormOptions<P> {
+    pub(crate) eps: f64,
+    pub(crate) weight: Option<P>,
+    pub(crate) bias: Option<P>,
+}
+
+impl<P> NormOptions<P> {
+    /// No weight and no bias. `eps`, which is added under the square root, must be positive; it is
+    /// never rounded to f16 or bf16.
+    pub fn new(eps: f64) -> Self {
+        Self {
+            eps,
+            weight: None,
+            bias: None,
+        }
+    }
+
+    /// Scales each column. The shape is `[width]`; a tensor may be f32 beside f16 or bf16.
+    pub fn weight(self, weight: impl Into<P>) -> Self {
+        let weight = Some(weight.into());
+        Self { weight, ..self }
+    }
+
+    /// Shifts each column. It is like the weight in shape and dtype.
+    pub fn bias(self, bias: impl Into<P>) -> Self {
+        let bias = Some(bias.into());
+        Self { bias, ..self }
+    }
+}
+
+impl NormOptions<TensorSpec> {
+    pub(crate) fn op(&self, kind: NormKind, x: TensorSpec, y: TensorSpec) -> Result<Norm> {
+        let op = Norm::new(kind, self.eps, x, y)?;
+        let op = self.weight.into_iter().try_fold(op, Norm::with_weight)?;
+        self.bias.into_iter().try_fold(op, Norm::with_bias)
+    }
+}
+
+/// The two results of a residual add fused with a norm.
+#[derive(Clone, Debug)]
+pub struct AddNorm<T = Tensor> {
+    /// `x + residual`, rounded to the dtype.
+    pub sum: T,
+    /// The norm of that sum.
+    pub normalized: T,
+}
+
+macro_rules! norm_methods {
+    ($(#[$doc:meta])* $kind:ident: $name:ident, $into:ident, $add:ident, $add_into:ident) => {
+        $(#[$doc])*
+        pub fn $name(&self, options: NormOptions<&Self>) -> Result<Self> {
+            let y = self.new_spec();
+            let (op, inputs) = self.norm(NormKind::$kind, None, options, y)?;
+            self.output_of(op, &inputs, y)
+        }
+
+        #[doc = concat!("Writes [`Tensor::", stringify!($name), "`] into `out`.")]
+        pub fn $into(&self, options: NormOptions<&Self>, out: &Self) -> Result<()> {
+            let (op, inputs) = self.norm(NormKind::$kind, None, options, out.spec())?;
+            out.receive(op, &inputs)
+        }
+
+        #[doc = concat!("Adds `residual`, broadcast, and takes [`Tensor::", stringify!($name), "`]")]
+        /// of the sum, in one pass.
+        pub fn $add(&self, residual: &Self, options: NormOptions<&Self>) -> Result<AddNorm> {
+            self.add_norm(NormKind::$kind, residual, options)
+        }
+
+        #[doc = concat!("Writes [`Tensor::", stringify!($add), "`] into `out`, whose two tensors")]
+        /// must not share a buffer.
+        pub fn $add_into(
+            &self,
+            residual: &Self,
+            options: NormOptions<&Self>,
+            out: AddNorm<&Self>,
+        ) -> Result<()> {
+            self.add_norm_into(NormKind::$kind, residual, options, out)
+        }
+    };
+}
+
+/// Norms along the last axis.
+impl Tensor {
+    norm_methods! {
+        /// LayerNorm: `(x - mean) / sqrt(variance + eps) * weight + bias`.
+        ///
+        /// ```
+        /// use compute_dispatch::{NormOptions, Tensor};
+        ///
+        /// let device = compute_dispatch::device("cpu")?;
+        /// let x = Tensor::from_slice(&device, &[7.0f32, 7.0], &[1, 2])?;
+        /// let bias = Tensor::from_slice(&device, &[1.0f32, 2.0], &[2])?;
+        /// let y = x.layer_norm(NormOptions::new(1e-5).bias(&bias))?;
+        /// assert_eq!(y.to_vec::<f32>()?, [1.0, 2.0]);
+        /// # Ok::<(), compute_dispatch::Error>(())
+        /// ```
+        Layer: layer_norm, layer_norm_into, add_layer_norm, add_layer_norm_into
+    }
+
+    norm_methods! {
+        /// RMSNorm: `x / sqrt(mean(x^2) + eps) * weight + bias`.
+        Rms: rms_norm, rms_norm_into, add_rms_norm, add_rms_norm_into
+    }
+
+    fn add_norm(
+        &self,
+        kind: NormKind,
+        residual: &Self,
+        options: NormOptions<&Self>,
+    ) -> Result<AddNorm> {
+        let y = self.new_spec();
+        let (op, inputs) = self.norm(kind, Some(residual), options, y)?;
+        let op = op.with_residual(residual.spec(), y)?;
+        let [normalized, sum] = Self::outputs_of(self.device(), op, &inputs, [y, y])?;
+        Ok(AddNorm { sum, normalized })
+    }
+
+    fn add_norm_into(
+        &self,
+        kind: NormKind,
+        residual: &Self,
+        options: NormOptions<&Self>,
+        AddNorm { sum, normalized }: AddNorm<&Self>,
+    ) -> Result<()> {
+        let (op, inputs) = self.norm(kind, Some(residual), options, normalized.spec())?;
+        let op = op.with_residual(residual.spec(), sum.spec())?.into();
+        let outputs = [normalized.buffer(), sum.buffer()];
+        self.device().run(&op, &inputs, &outputs)
+    }
+
+    /// The op, still without its residual, and the buffers of all its inputs.
+    fn norm<'a>(
+        &'a self,
+        kind: NormKind,
+        residual: Option<&'a Self>,
+        NormOptions { eps, weight, bias }: NormOptions<&'a Self>,
+        y: TensorSpec,
+    ) -> Result<(Norm, Inputs<'a>)> {
+        let specs = NormOptions {
+            eps,
+            weight: weight.map(Self::spec),
+            bias: bias.map(Self::spec),
+        };
+        let op = specs.op(kind, self.spec(), y)?;
+        Ok((op, Inputs::new(self, &[residual, weight, bias])))
+    }
+}

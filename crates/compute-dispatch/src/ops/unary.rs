@@ -1,0 +1,68 @@
+use compute_core::Result;
+use compute_core::op::{GeluForm, Unary, UnaryFunction, UnaryInPlace};
+
+use crate::Tensor;
+
+/// Defines both forms of functions that have no options.
+macro_rules! unary_methods {
+    ($($(#[$doc:meta])* $name:ident, $into:ident = $function:ident;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(&self) -> Result<Self> {
+            self.unary(UnaryFunction::$function)
+        }
+
+        #[doc = concat!("Writes [`Tensor::", stringify!($name), "`] into `out`.")]
+        pub fn $into(&self, out: &Self) -> Result<()> {
+            self.unary_into(UnaryFunction::$function, out)
+        }
+    )*};
+}
+
+/// Functions of each element. With `out` the same as `self`, they work in place.
+impl Tensor {
+    /// GELU, within 8 ULP in f32 for every input, the negative tail included.
+    pub fn gelu(&self, form: GeluForm) -> Result<Self> {
+        self.unary(UnaryFunction::Gelu(form))
+    }
+
+    /// Writes [`Tensor::gelu`] into `out`.
+    pub fn gelu_into(&self, form: GeluForm, out: &Self) -> Result<()> {
+        self.unary_into(UnaryFunction::Gelu(form), out)
+    }
+
+    /// `scale * x + shift`.
+    pub fn affine(&self, scale: f64, shift: f64) -> Result<Self> {
+        self.unary(UnaryFunction::Affine { scale, shift })
+    }
+
+    /// Writes [`Tensor::affine`] into `out`.
+    pub fn affine_into(&self, scale: f64, shift: f64, out: &Self) -> Result<()> {
+        self.unary_into(UnaryFunction::Affine { scale, shift }, out)
+    }
+
+    unary_methods! {
+        /// `e^x`.
+        exp, exp_into = Exp;
+        /// The square root.
+        sqrt, sqrt_into = Sqrt;
+        /// The hyperbolic tangent.
+        tanh, tanh_into = Tanh;
+        /// `x / (1 + e^-x)`.
+        silu, silu_into = Silu;
+        /// `max(x, 0)`. NaN stays NaN.
+        relu, relu_into = Relu;
+    }
+
+    fn unary(&self, function: UnaryFunction) -> Result<Self> {
+        let y = self.new_spec();
+        self.output_of(Unary::new(function, self.spec(), y)?, &[self.buffer()], y)
+    }
+
+    fn unary_into(&self, function: UnaryFunction, out: &Self) -> Result<()> {
+        if self.is(out) {
+            return out.receive(UnaryInPlace::new(function, out.spec())?, &[]);
+        }
+        let op = Unary::new(function, self.spec(), out.spec())?;
+        out.receive(op, &[self.buffer()])
+    }
+}
