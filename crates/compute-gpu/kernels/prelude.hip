@@ -48,6 +48,21 @@ DEVICE float not_a_number() { return __uint_as_float(0x7fc00000u); }
 template <class T> DEVICE T least(T a, T b) { return b < a ? b : a; }
 template <class T> DEVICE T greatest(T a, T b) { return a < b ? b : a; }
 
+template <class To, class From> DEVICE To bit_cast(From from) {
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+// Leaves the quotient in `value` and gives the remainder.
+// Most indices fit 32 bits, where division is far cheaper.
+DEVICE u64 divide(u64 &value, u64 divisor) {
+    u64 quotient = (value | divisor) >> 32 ? value / divisor : (u32)value / (u32)divisor;
+    u64 remainder = value - quotient * divisor;
+    value = quotient;
+    return remainder;
+}
+
 // a * b + c, rounded once.
 DEVICE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
 DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); }
@@ -58,7 +73,7 @@ DEVICE u32 round_to_bf16(float value) {
 }
 
 // Shuffles and votes need every lane of the wave. `fast_exp2` and `fast_reciprocal` are within
-// 2 and 1 ULP, and may flush subnormals.
+// 2 and 1 ULP, and may flush subnormals. `prefetch` is a hint to the L2 cache.
 #if ON_AMD
 
 template <class T> DEVICE T shuffle_xor(T value, int lanes) { return __shfl_xor(value, lanes); }
@@ -68,7 +83,7 @@ DEVICE float fast_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 DEVICE u32 funnel_right(u32 low, u32 high, u32 bits) {
     return __builtin_amdgcn_alignbit(high, low, bits);
 }
-DEVICE void prefetch(const void *) {}
+DEVICE void prefetch(const u8 *, u32) {}
 
 DEVICE float widen(f16 x) { return (float)__builtin_bit_cast(_Float16, x.bits); }
 DEVICE u32 round_to_f16(float value) { return __builtin_bit_cast(u16, (_Float16)value); }
@@ -88,8 +103,13 @@ DEVICE float fast_reciprocal(float x) {
     return x;
 }
 DEVICE u32 funnel_right(u32 low, u32 high, u32 bits) { return __funnelshift_r(low, high, bits); }
-DEVICE void prefetch(const void *address) {
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+DEVICE void prefetch(const u8 *address, u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+    u32 skipped = -(u32)(u64)address & 15;
+    if (bytes < 32) return;
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;"
+                 : : "l"(address + skipped), "r"((bytes - skipped) & ~15u));
+#endif
 }
 
 DEVICE float widen(f16 x) {

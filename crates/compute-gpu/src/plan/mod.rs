@@ -1,8 +1,20 @@
 //! Launch plans: from an op and its addresses to commands for the stream. No driver is called.
 
+mod binary;
+mod cast;
+mod copy;
+mod elementwise;
+mod gather;
 mod matmul;
 mod module;
+mod norm;
 mod planner;
+mod random;
+mod reduce;
+mod rows;
+mod select;
+mod softmax;
+mod unary;
 
 use compute_core::{Op, Result};
 pub(crate) use module::{Module, PRELUDE};
@@ -12,6 +24,17 @@ pub(crate) use planner::{Command, Launch, Region, Resources};
 /// Whether [`plan`] takes this op. It takes all that it knows once their operands are contiguous.
 pub(crate) fn supports(op: &Op) -> bool {
     match op {
+        Op::Copy(_) | Op::Cast(_) | Op::Fill(_) | Op::Select(_) => true,
+        Op::Random(op) => random::supports(op),
+        Op::Unary(op) => unary::supports(op.function()),
+        Op::UnaryInPlace(op) => unary::supports(op.function()),
+        Op::Binary(op) => binary::supports(op.function()),
+        Op::BinaryInPlace(op) => binary::supports(op.function()),
+        Op::Norm(op) => norm::supports(op),
+        Op::Softmax(op) => softmax::supports(op),
+        Op::Reduce(op) => reduce::supports(op),
+        Op::Gather(op) => gather::supports(op.table(), op.y()),
+        Op::Scatter(op) => gather::supports(op.y(), op.x()),
         Op::Matmul(op) => matmul::supports(op),
         _ => false,
     }
@@ -30,13 +53,49 @@ pub(crate) fn plan(
         outputs,
         commands: Vec::new(),
     };
-    if let Op::Matmul(op) = op {
-        matmul::plan(&mut planner, op)?;
-    }
+    plan_op(&mut planner, op)?;
     Ok(planner.commands)
+}
+
+fn plan_op(planner: &mut Planner<'_>, op: &Op) -> Result<()> {
+    let y = planner.output(&op.outputs()[0]);
+    match op {
+        Op::Copy(op) => copy::plan_copy(planner, planner.input(op.x()), y),
+        Op::Cast(op) => cast::plan_cast(planner, planner.input(op.x()), y),
+        Op::Fill(op) => copy::plan_fill(planner, op.value(), y),
+        Op::Random(op) => random::plan(planner, op),
+        Op::Unary(op) => unary::plan(planner, op.function(), planner.input(op.x()), y),
+        Op::UnaryInPlace(op) => unary::plan(planner, op.function(), y, y),
+        Op::Binary(op) => {
+            let (a, b) = (planner.input(op.a()), planner.input(op.b()));
+            binary::plan(planner, op.function(), [a, b, y])
+        }
+        Op::BinaryInPlace(op) => {
+            binary::plan(planner, op.function(), [y, planner.input(op.b()), y])
+        }
+        Op::Select(op) => select::plan(planner, op),
+        Op::Norm(op) => norm::plan(planner, op),
+        Op::Softmax(op) => softmax::plan(planner, op),
+        Op::Reduce(op) => reduce::plan(planner, op),
+        Op::Gather(op) => gather::plan_gather(planner, op),
+        Op::Scatter(op) => gather::plan_scatter(planner, op),
+        Op::Matmul(op) => matmul::plan(planner, op),
+        _ => Err(planner.unsupported(op.name())),
+    }
 }
 
 /// Modules that between them cover every family, dtype and kind of specialisation.
 pub(crate) fn sample_modules() -> Vec<Module> {
-    matmul::sample_modules()
+    let mut modules = vec![gather::module()];
+    modules.extend(copy::sample_modules());
+    modules.extend(cast::sample_modules());
+    modules.extend(random::sample_modules());
+    modules.extend(unary::sample_modules());
+    modules.extend(binary::sample_modules());
+    modules.extend(select::sample_modules());
+    modules.extend(norm::sample_modules());
+    modules.extend(softmax::sample_modules());
+    modules.extend(reduce::sample_modules());
+    modules.extend(matmul::sample_modules());
+    modules
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use compute_core::op::Operand;
-use compute_core::{DType, GpuInfo, Layout, Result, TensorSpec};
+use compute_core::{DType, Error, GpuInfo, Layout, Result, TensorSpec};
 
 use super::Module;
 use crate::blas::Gemm;
@@ -90,6 +90,14 @@ impl Planner<'_> {
 
     pub(super) fn output(&self, operand: &Operand) -> View {
         view(self.outputs[operand.slot()], operand)
+    }
+
+    /// The error for an option that `supports` would have refused.
+    pub(super) fn unsupported(&self, option: impl std::fmt::Debug) -> Error {
+        Error::Unsupported {
+            device: self.gpu().architecture.clone(),
+            what: format!("{option:?}"),
+        }
     }
 
     /// A contiguous tensor in scratch memory.

@@ -1,0 +1,122 @@
+// How threads walk operands of one shape and any strides, a chunk of the innermost axis at a time.
+// Chunks are cut where the output is aligned.
+
+constexpr int MAX_OUTER_AXES = 7;
+// Chunks that a thread loads before it uses any.
+constexpr int IN_FLIGHT = CHUNKS;
+
+// Strides are in elements; the outer ones go from the innermost axis outwards.
+struct Operand {
+    u8 *address;
+    i64 step;
+    i64 stride[MAX_OUTER_AXES];
+    u64 padded;  // whether the aligned 16 bytes around each element may be read
+};
+
+// The output is operand 0.
+template <int Count> struct Walk {
+    u64 chunks, chunks_per_row, width;
+    u64 outer_axes;
+    u64 size[MAX_OUTER_AXES];
+    Operand operand[Count];
+};
+
+// The unsigned integer of each size, for kernels that only move bits.
+template <int Size> struct Bits;
+template <> struct Bits<1> { typedef u8 Type; };
+template <> struct Bits<2> { typedef u16 Type; };
+template <> struct Bits<4> { typedef u32 Type; };
+template <> struct Bits<8> { typedef u64 Type; };
+
+template <class E> DEVICE E extract(const Vector &vector, int i) {
+    typedef typename Bits<sizeof(E)>::Type Word;
+    int bit = i * 8 * sizeof(E);
+    Word bits = (Word)(vector.word[bit / 32] >> bit % 32);
+    if constexpr (sizeof(E) == 8) bits |= (u64)vector.word[bit / 32 + 1] << 32;
+    return bit_cast<E>(bits);
+}
+
+// The element's place must hold zeros.
+template <class E> DEVICE void insert(Vector &vector, int i, E element) {
+    auto bits = bit_cast<typename Bits<sizeof(E)>::Type>(element);
+    int bit = i * 8 * sizeof(E);
+    vector.word[bit / 32] |= (u32)bits << bit % 32;
+    if constexpr (sizeof(E) == 8) vector.word[bit / 32 + 1] = (u32)(bits >> 32);
+}
+
+// N elements of each operand, of which those from `begin` up to `end` exist.
+template <int N, int Count> struct Chunk {
+    i64 position[Count];
+    int begin, end;
+
+    template <class Output> DEVICE void locate(const Walk<Count> &walk, u64 index) {
+        bool exists = index < walk.chunks;
+        UNROLL for (int i = 0; i < Count; i++) position[i] = 0;
+        if (walk.outer_axes) {
+            u64 row = index;
+            index = divide(row, walk.chunks_per_row);
+            UNROLL for (int axis = 0; axis < MAX_OUTER_AXES; axis++) {
+                if (axis >= walk.outer_axes) break;
+                i64 along = axis + 1 == walk.outer_axes ? row : divide(row, walk.size[axis]);
+                UNROLL for (int i = 0; i < Count; i++) position[i] += along * walk.operand[i].stride[axis];
+            }
+        }
+        const Operand &output = walk.operand[0];
+        u32 lead = N > 1 && output.step == 1 ? misalignment((Output *)output.address + position[0]) / sizeof(Output) : 0;
+        i64 column = (i64)index * N - lead;
+        begin = (int)greatest<i64>(-column, 0);
+        end = exists ? (int)least<i64>((i64)walk.width - column, N) : 0;
+        UNROLL for (int i = 0; i < Count; i++) position[i] += column * walk.operand[i].step;
+    }
+
+    DEVICE bool is_whole() const { return begin == 0 && end == N; }
+    DEVICE bool has(int i) const { return i >= begin && i < end; }
+};
+
+// An input's part of a chunk. Loading is apart from use, so that loads overlap.
+template <class E, int N> struct Input {
+    static constexpr int PARTS = N * sizeof(E) / 16;
+    Loaded<PARTS, true> loaded;
+    u32 shift;
+
+    template <int Count> DEVICE void fetch(const Walk<Count> &walk, const Chunk<N, Count> &chunk, int which) {
+        const Operand &operand = walk.operand[which];
+        const E *first = (const E *)operand.address + chunk.position[which];
+        shift = misalignment(first);
+        if (operand.step == 1 && chunk.is_whole() && (operand.padded || !shift)) {
+            return loaded.load((const u8 *)first - shift, shift);
+        }
+        shift = 0;
+        loaded = {};
+        UNROLL for (int i = 0; i < N; i++) {
+            if (chunk.has(i)) insert<E>(loaded.part[i / per_vector<E>], i % per_vector<E>, first[i * operand.step]);
+        }
+    }
+
+    DEVICE Vector part(int i) const {
+        return shift ? loaded.template get<sizeof(E)>(i, shift) : loaded.part[i];
+    }
+};
+
+template <class E, int N, int Count>
+DEVICE void store(const Walk<Count> &walk, const Chunk<N, Count> &chunk, const Vector *parts) {
+    const Operand &operand = walk.operand[0];
+    E *first = (E *)operand.address + chunk.position[0];
+    if (operand.step == 1 && chunk.is_whole()) {
+        UNROLL for (int i = 0; i < N / per_vector<E>; i++) store_vector(first + i * per_vector<E>, parts[i]);
+        return;
+    }
+    UNROLL for (int i = 0; i < N; i++) {
+        if (chunk.has(i)) first[i * operand.step] = extract<E>(parts[i / per_vector<E>], i % per_vector<E>);
+    }
+}
+
+// Runs `body` on this thread's chunks, IN_FLIGHT at a time.
+template <class Output, int N, int Count, class Body> DEVICE void for_each_chunk(const Walk<Count> &walk, Body body) {
+    u64 per_block = blockDim.x * IN_FLIGHT;
+    for (u64 first = blockIdx.x * per_block + threadIdx.x; first < walk.chunks; first += gridDim.x * per_block) {
+        Chunk<N, Count> chunks[IN_FLIGHT];
+        UNROLL for (int k = 0; k < IN_FLIGHT; k++) chunks[k].template locate<Output>(walk, first + k * blockDim.x);
+        body(chunks);
+    }
+}

@@ -1,0 +1,66 @@
+use bytemuck::{Pod, Zeroable};
+use compute_core::op::BinaryFunction;
+use compute_core::{DType, Result};
+
+use super::elementwise::{self, Walk};
+use super::module::{Family, dtype_code};
+use super::planner::View;
+use super::{Module, Planner};
+
+static FAMILY: Family = Family {
+    name: "binary",
+    sources: &[
+        elementwise::SHIFTED,
+        elementwise::SOURCE,
+        include_str!("../../kernels/binary.hip"),
+    ],
+    parameters: &["DTYPE", "CHUNKS"],
+};
+
+/// With two inputs, one chunk already has two loads under way.
+const IN_FLIGHT: u32 = 1;
+
+/// In the order of the kernel's numbers for them.
+const FUNCTIONS: [BinaryFunction; 4] = [
+    BinaryFunction::Add,
+    BinaryFunction::Sub,
+    BinaryFunction::Mul,
+    BinaryFunction::Div,
+];
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Arguments {
+    walk: Walk<3>,
+    function: u64,
+}
+
+pub(super) fn supports(function: BinaryFunction) -> bool {
+    FUNCTIONS.contains(&function)
+}
+
+/// `a` may be `y` itself.
+pub(super) fn plan(
+    planner: &mut Planner<'_>,
+    function: BinaryFunction,
+    [a, b, y]: [View; 3],
+) -> Result<()> {
+    let code = FUNCTIONS.iter().position(|&known| known == function);
+    let function = code.ok_or_else(|| planner.unsupported(function))? as u64;
+    let walk = Walk::new([&y, &a, &b], 16 / y.dtype.size())?;
+    walk.launch(
+        planner,
+        (module(y.dtype), "binary"),
+        IN_FLIGHT,
+        &Arguments { walk, function },
+    );
+    Ok(())
+}
+
+fn module(dtype: DType) -> Module {
+    FAMILY.module([dtype_code(dtype), IN_FLIGHT])
+}
+
+pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+    DType::FLOATS.iter().copied().map(module)
+}

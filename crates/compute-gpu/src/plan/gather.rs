@@ -1,0 +1,98 @@
+//! Gather and scatter of rows.
+
+use bytemuck::{Pod, Zeroable};
+use compute_core::op::{Gather, Operand, Scatter};
+use compute_core::{DType, Result};
+
+use super::elementwise::THREADS;
+use super::module::Family;
+use super::planner::View;
+use super::{Module, Planner};
+
+static FAMILY: Family = Family {
+    name: "gather",
+    sources: &[include_str!("../../kernels/gather.hip")],
+    parameters: &[],
+};
+
+/// Up to this many indices, comparing them all is less work than two more launches.
+const MOST_COMPARED_INDICES: u64 = 32;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Arguments {
+    table: u64,
+    rows: u64,
+    indices: u64,
+    out_of_range: u64,
+    winners: u64,
+    table_stride: i64,
+    row_stride: i64,
+    index_stride: i64,
+    table_rows: u64,
+    count: u64,
+    words_per_row: u64,
+    word_size: u32,
+    index_type: u32,
+}
+
+impl Arguments {
+    fn new(planner: &mut Planner<'_>, table: View, rows: View, indices: View) -> Self {
+        let stride = |view: View| (view.layout.strides()[0] * view.dtype.size() as isize) as i64;
+        let row_bytes = (table.layout.shape()[1] * table.dtype.size()) as u64;
+        let strides = (stride(table) | stride(rows)) as u64;
+        let word_size =
+            1 << (table.address() | rows.address() | strides | row_bytes | 16).trailing_zeros();
+        Self {
+            table: table.address(),
+            rows: rows.address(),
+            indices: indices.address(),
+            out_of_range: planner.resources.index_flag(),
+            winners: 0,
+            table_stride: stride(table),
+            row_stride: stride(rows),
+            index_stride: stride(indices),
+            table_rows: table.layout.shape()[0] as u64,
+            count: indices.layout.len() as u64,
+            words_per_row: row_bytes / u64::from(word_size),
+            word_size,
+            index_type: match indices.dtype {
+                DType::U32 => 0,
+                DType::I32 => 1,
+                _ => 2,
+            },
+        }
+    }
+
+    fn launch(&self, planner: &mut Planner<'_>, entry: &'static str, threads_per_index: u64) {
+        let blocks = (self.count * threads_per_index).div_ceil(THREADS.into());
+        planner.launch(module(), entry, blocks as usize, THREADS, self);
+    }
+}
+
+pub(super) fn supports(table: &Operand, rows: &Operand) -> bool {
+    table.layout().strides()[1] == 1 && rows.layout().strides()[1] == 1
+}
+
+pub(super) fn plan_gather(planner: &mut Planner<'_>, op: &Gather) -> Result<()> {
+    let (table, indices) = (planner.input(op.table()), planner.input(op.indices()));
+    let arguments = Arguments::new(planner, table, planner.output(op.y()), indices);
+    arguments.launch(planner, "gather", arguments.words_per_row);
+    Ok(())
+}
+
+pub(super) fn plan_scatter(planner: &mut Planner<'_>, op: &Scatter) -> Result<()> {
+    let (rows, indices) = (planner.input(op.x()), planner.input(op.indices()));
+    let mut arguments = Arguments::new(planner, planner.output(op.y()), rows, indices);
+    if arguments.count > MOST_COMPARED_INDICES {
+        arguments.winners = planner.scratch(DType::I64, &op.y().shape()[..1])?.address();
+        arguments.launch(planner, "clear_winners", 1);
+        arguments.launch(planner, "elect_winners", 1);
+    }
+    arguments.launch(planner, "scatter", arguments.words_per_row);
+    Ok(())
+}
+
+pub(super) fn module() -> Module {
+    FAMILY.module([])
+}

@@ -1,0 +1,63 @@
+use bytemuck::{Pod, Zeroable};
+use compute_core::op::{Distribution, Random};
+use compute_core::{DType, Result};
+
+use super::elementwise::THREADS;
+use super::module::{Family, dtype_code};
+use super::{Module, Planner};
+
+static FAMILY: Family = Family {
+    name: "random",
+    sources: &[include_str!("../../kernels/random.hip")],
+    parameters: &["DTYPE"],
+};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Arguments {
+    y: u64,
+    count: u64,
+    seed: u64,
+    first_block: u64,
+    normal: u64,
+    /// The shift and scale of a value, then its least and greatest.
+    transform: [f64; 4],
+}
+
+fn transform(op: &Random) -> Option<[f64; 4]> {
+    match op.distribution() {
+        Distribution::Normal { mean, deviation } => {
+            Some([mean, deviation, f64::NEG_INFINITY, f64::INFINITY])
+        }
+        _ => op
+            .uniform_range()
+            .map(|range| [range.low, range.span, range.least, range.greatest]),
+    }
+}
+
+pub(super) fn supports(op: &Random) -> bool {
+    op.y().layout().is_contiguous() && transform(op).is_some()
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, op: &Random) -> Result<()> {
+    let y = planner.output(op.y());
+    let arguments = Arguments {
+        y: y.address(),
+        count: y.layout.len() as u64,
+        seed: op.seed(),
+        first_block: op.first_block(),
+        normal: op.uniform_range().is_none().into(),
+        transform: transform(op).ok_or_else(|| planner.unsupported(op.distribution()))?,
+    };
+    let blocks = op.blocks().div_ceil(THREADS.into()) as usize;
+    planner.launch(module(y.dtype), "draw", blocks, THREADS, &arguments);
+    Ok(())
+}
+
+fn module(dtype: DType) -> Module {
+    FAMILY.module([dtype_code(dtype)])
+}
+
+pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+    DType::FLOATS.iter().copied().map(module)
+}
