@@ -1,7 +1,67 @@
-//! Tensors and transformer ops on the CPU, AMD GPUs and NVIDIA GPUs.
+//! Tensors and transformer ops on the CPU, AMD GPUs and NVIDIA GPUs, all within one accuracy
+//! contract. There are two ways in.
+//!
+//! **Data that stays on a device** is a [`Tensor`]. Pick the device with [`device`]:
+//!
+//! ```
+//! use compute_dispatch::{DType, GeluForm, NormOptions, Tensor};
+//!
+//! let device = compute_dispatch::device("auto")?;
+//! let x = Tensor::normal(&device, DType::F32, &[8, 64], 0.0, 1.0)?;
+//! let weight = Tensor::normal(&device, DType::F32, &[64, 32], 0.0, 0.1)?;
+//! let y = x.layer_norm(NormOptions::new(1e-5))?.matmul(&weight)?.gelu(GeluForm::Erf)?;
+//! assert_eq!(y.to_vec::<f32>()?.len(), 8 * 32);
+//! # Ok::<(), compute_dispatch::Error>(())
+//! ```
+//!
+//! **Data on the host** goes to [`dispatch_matmul`], [`dispatch_gelu`] or [`dispatch_layer_norm`],
+//! with a [`Policy`] that says where it may run. The [`Route`] says where it did, and why:
+//!
+//! ```
+//! use compute_dispatch::{HostView, HostViewMut, Policy, dispatch_matmul};
+//!
+//! let (a, b, mut c) = ([1.0f32, 2.0, 3.0, 4.0], [1.0f32, 1.0], [0.0f32; 2]);
+//! let route = dispatch_matmul(HostView::new(&a, &[2, 2])?, &b, &mut c, &Policy::Auto)?;
+//! assert_eq!(c, [3.0, 7.0]);
+//! println!("ran on {route}");
+//! # Ok::<(), compute_dispatch::Error>(())
+//! ```
+//!
+//! # Graphs
+//!
+//! [`Device::record`] runs a closure once and keeps its ops, which a GPU then repeats in one launch:
+//!
+//! ```
+//! use compute_dispatch::{DType, Tensor};
+//!
+//! let device = compute_dispatch::device("auto")?;
+//! let x = Tensor::zeros(&device, DType::F32, &[2])?;
+//! let (graph, y) = device.record(|| x.relu()?.affine(2.0, 1.0))?;
+//! x.write(&[-1.0f32, 3.0])?;
+//! graph.replay()?;
+//! assert_eq!(y.to_vec::<f32>()?, [1.0, 7.0]);
+//! # Ok::<(), compute_dispatch::Error>(())
+//! ```
+//!
+//! # Features
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `rocm` | AMD GPUs, and the `gpu` module |
+//! | `cuda` | NVIDIA GPUs, and the `gpu` module |
+//! | `ndarray` | ndarray views as host data, and the `ndarray` module |
+//!
+//! None is on by default, and none needs an SDK to build. With neither GPU feature this is a CPU
+//! library, and the same calling code compiles.
 
 mod devices;
+#[cfg(any(feature = "rocm", feature = "cuda"))]
+pub mod gpu;
+mod host;
+#[cfg(feature = "ndarray")]
+pub mod ndarray;
 mod ops;
+mod routing;
 mod tensor;
 
 pub use compute_core::op::{Activation, GeluForm, Precision};
@@ -10,5 +70,10 @@ pub use compute_core::{
     MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, bf16, f16,
 };
 pub use devices::{device, devices};
+pub use host::{
+    Float, HostView, HostViewMut, Weight, dispatch_gelu, dispatch_layer_norm, dispatch_matmul,
+    dispatch_matmul_with,
+};
 pub use ops::{AddNorm, MatmulOptions, NormOptions, SoftmaxOptions};
+pub use routing::{Policy, Reason, Route};
 pub use tensor::Tensor;

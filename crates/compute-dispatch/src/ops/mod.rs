@@ -16,6 +16,7 @@ mod unary;
 
 use compute_core::{Buffer, DType, Error, Result, TensorSpec, broadcast_shapes};
 pub use matmul::MatmulOptions;
+pub(crate) use matmul::MatmulSettings;
 pub use norm::{AddNorm, NormOptions};
 pub use softmax::SoftmaxOptions;
 

@@ -6,6 +6,7 @@ mod view;
 use std::fmt;
 
 use compute_core::{Buffer, DType, Device, Error, Layout, Op, Result, TensorSpec};
+pub(crate) use transfer::{check_count, host_vec};
 
 /// An array on a device: a shared [`Buffer`], a dtype and a [`Layout`].
 ///
@@ -57,13 +58,7 @@ impl Tensor {
     /// [`Error::OutOfBounds`] if the layout reaches past the buffer.
     pub fn from_buffer(buffer: Buffer, dtype: DType, layout: Layout) -> Result<Self> {
         let spec = TensorSpec::new(dtype, layout);
-        if spec.buffer_size() > buffer.size() {
-            return Err(Error::OutOfBounds {
-                what: format!("the tensor {spec}"),
-                needed: spec.buffer_size() as u128,
-                size: buffer.size(),
-            });
-        }
+        check_fits(&spec, buffer.size())?;
         Ok(Self { buffer, spec })
     }
 
@@ -160,6 +155,18 @@ impl Tensor {
     pub(crate) fn receive(&self, op: impl Into<Op>, inputs: &[&Buffer]) -> Result<()> {
         self.device().run(&op.into(), inputs, &[&self.buffer])
     }
+}
+
+/// Checks that `size` bytes hold every element of `spec`.
+pub(crate) fn check_fits(spec: &TensorSpec, size: usize) -> Result<()> {
+    if spec.buffer_size() > size {
+        return Err(Error::OutOfBounds {
+            what: format!("the view {spec}"),
+            needed: spec.buffer_size() as u128,
+            size,
+        });
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Tensor {

@@ -90,7 +90,7 @@ impl Tensor {
         source.buffer.read(source.byte_offset(), data)
     }
 
-    fn byte_offset(&self) -> usize {
+    pub(crate) fn byte_offset(&self) -> usize {
         self.layout().offset() * self.dtype().size()
     }
 
