@@ -6,7 +6,7 @@ use compute_core::{DType, Result};
 use crate::driver::DevicePtr;
 
 /// One operand of a [`Gemm`], in BLAS's column-major terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Matrix {
     /// The first element of the first matrix.
     pub address: DevicePtr,
@@ -46,9 +46,9 @@ pub struct Gemm {
     pub c: Matrix,
     /// Whether f32 operands may be rounded to TF32.
     pub allow_tf32: bool,
-    /// `m` values of the output's dtype, added to each column. Only if [`Blas::fuses`] agrees.
+    /// `m` values of the output's dtype, added to each column.
     pub bias: Option<DevicePtr>,
-    /// Only if [`Blas::fuses`] agrees.
+    /// The function applied last.
     pub activation: Option<Activation>,
 }
 
@@ -57,13 +57,12 @@ pub trait Blas: Send {
     /// The library and its version.
     fn name(&self) -> String;
 
-    /// Whether it can apply this call's bias and activation itself.
-    fn fuses(&mut self, gemm: &Gemm) -> bool {
-        let _ = gemm;
-        false
+    /// Whether it can run this call, bias and activation included, and round only once.
+    fn accepts(&mut self, gemm: &Gemm) -> bool {
+        gemm.bias.is_none() && gemm.activation.is_none()
     }
 
-    /// Queues the product on its stream.
+    /// Queues a product that it [accepts](Blas::accepts) on its stream.
     ///
     /// # Safety
     /// Every element that `gemm` describes must be valid until the stream has passed it.

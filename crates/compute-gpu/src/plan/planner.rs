@@ -46,8 +46,8 @@ pub(crate) trait Resources {
     /// Whether the vendor's BLAS is to be used. The first call loads it.
     fn has_blas(&mut self) -> Result<bool>;
 
-    /// Whether the vendor's BLAS applies this call's bias and activation itself.
-    fn blas_fuses(&mut self, gemm: &Gemm) -> Result<bool>;
+    /// Whether the vendor's BLAS can run this call, bias and activation included.
+    fn blas_accepts(&mut self, gemm: &Gemm) -> Result<bool>;
 }
 
 /// A tensor in device memory.

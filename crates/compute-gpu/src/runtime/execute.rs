@@ -72,10 +72,10 @@ impl Resources for Scratch {
         self.runtime.has_blas()
     }
 
-    fn blas_fuses(&mut self, gemm: &Gemm) -> Result<bool> {
-        let fuses =
-            |stream: &mut Stream| Ok(stream.blas.as_mut().is_some_and(|blas| blas.fuses(gemm)));
-        Ok(self.runtime.has_blas()? && self.runtime.with_stream(fuses)?)
+    fn blas_accepts(&mut self, gemm: &Gemm) -> Result<bool> {
+        let accepts =
+            |stream: &mut Stream| Ok(stream.blas.as_mut().is_some_and(|blas| blas.accepts(gemm)));
+        Ok(self.runtime.has_blas()? && self.runtime.with_stream(accepts)?)
     }
 }
 

@@ -1,0 +1,131 @@
+//! Our own GEMM, for any dtype, strides and batch.
+
+use bytemuck::{Pod, Zeroable};
+use compute_core::{DType, Result};
+
+use super::argument::Argument;
+use super::finish;
+use super::product::{Matrix, Operand, Product};
+use crate::plan::module::{Family, dtype_code};
+use crate::plan::{Module, Planner};
+
+const THREADS: u32 = 256;
+
+/// The depth of the deepest panel, that of the smallest tile.
+const PANEL_DEPTH: usize = 64;
+
+const LEAST_PART_DEPTH: usize = 256;
+
+static FAMILY: Family = Family {
+    name: "matmul_tiled",
+    sources: &[
+        include_str!("../../../kernels/activation.hip"),
+        include_str!("../../../kernels/matmul.hip"),
+        include_str!("../../../kernels/matmul_tiled.hip"),
+    ],
+    parameters: &["DTYPE", "TILE"],
+};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Access {
+    along_k: u32,
+    packed: u32,
+}
+
+impl Access {
+    /// `matrix` is `operand` with k along its rows.
+    fn of(product: &Product, operand: Operand, matrix: Matrix) -> Self {
+        let along_k = matrix.is_row_major();
+        let lines = if along_k { matrix } else { matrix.transposed() };
+        Self {
+            along_k: along_k.into(),
+            packed: product.has_aligned_rows(operand, lines, 4).into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Tiled {
+    a: Access,
+    b: Access,
+    repair: u64,
+}
+
+/// The sides of a dtype's tiles, each with the time that a multiply-add takes in it.
+/// In f64 only one fits in 48 KiB of shared memory.
+fn tiles(dtype: DType) -> &'static [(usize, usize)] {
+    if dtype == DType::F64 {
+        &[(64, 1)]
+    } else {
+        &[(128, 10), (64, 14), (32, 18)]
+    }
+}
+
+fn module(dtype: DType, side: usize) -> Module {
+    FAMILY.module([dtype_code(dtype), side as u32])
+}
+
+pub(super) fn modules() -> Vec<Module> {
+    let of_dtype = |&dtype: &DType| {
+        tiles(dtype)
+            .iter()
+            .map(move |&(side, _)| module(dtype, side))
+    };
+    DType::FLOATS.iter().flat_map(of_dtype).collect()
+}
+
+fn count_tiles(product: &Product, side: usize) -> usize {
+    product.batch() * product.m.div_ceil(side) * product.n.div_ceil(side)
+}
+
+/// The tile with which the busiest compute unit finishes first.
+fn choose_side(product: &Product, units: usize) -> usize {
+    let time = |&(side, cost): &(usize, usize)| {
+        let depth = product
+            .k
+            .next_multiple_of(if side == 32 { PANEL_DEPTH } else { 16 });
+        count_tiles(product, side).div_ceil(units) as u128
+            * (side * side * cost) as u128
+            * depth as u128
+    };
+    tiles(product.dtype)
+        .iter()
+        .copied()
+        .min_by_key(time)
+        .map_or(64, |(side, _)| side)
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<()> {
+    let units = planner.gpu().compute_units.max(1) as usize;
+    let side = choose_side(product, units);
+    let parts = (2 * units / count_tiles(product, side)).min(product.k / LEAST_PART_DEPTH);
+    let argument = Argument::in_parts(planner, product, parts, PANEL_DEPTH)?;
+    launch(planner, product, argument, side, false);
+    finish::from_sums(planner, product, &argument);
+    Ok(())
+}
+
+/// Computes again each tile of an f32 `y` that holds an infinity or a NaN.
+pub(super) fn repair(planner: &mut Planner<'_>, product: &Product) -> Result<()> {
+    let side = choose_side(product, planner.gpu().compute_units.max(1) as usize);
+    launch(planner, product, Argument::whole(product)?, side, true);
+    Ok(())
+}
+
+fn launch(
+    planner: &mut Planner<'_>,
+    product: &Product,
+    argument: Argument,
+    side: usize,
+    repair: bool,
+) {
+    let tiled = Tiled {
+        a: Access::of(product, Operand::A, product.a),
+        b: Access::of(product, Operand::B, product.b.transposed()),
+        repair: repair.into(),
+    };
+    let kernel = (module(product.dtype, side), "matmul_tiled");
+    argument.launch(planner, kernel, count_tiles(product, side), THREADS, tiled);
+}
