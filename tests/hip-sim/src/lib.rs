@@ -12,5 +12,5 @@
 mod probe;
 mod simulator;
 
-pub use probe::{Object, calls, fail, failed_calls, live, stop_failing};
+pub use probe::{Object, calls, fail, failed_calls, installation, live, stop_failing};
 pub use simulator::{Simulator, VIOLATION_STATUS};

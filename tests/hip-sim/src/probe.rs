@@ -1,6 +1,7 @@
 //! Looking into the simulator, and making it fail, from a process that runs on it.
 
 use std::ffi::{CString, c_char};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use libloading::Library;
@@ -19,6 +20,12 @@ unsafe fn ask<R>(function: &str, text: &str) -> R {
         let function = CORE.get::<unsafe extern "C" fn(*const c_char) -> R>(function);
         function.expect("the simulator exports it")(text.as_ptr())
     }
+}
+
+/// The root folder of the simulated ROCm 5, 6 or 7.
+pub fn installation(major: u32) -> PathBuf {
+    let build = std::env::var_os("HIP_SIM_BUILD").expect("this process runs on the simulator");
+    PathBuf::from(build).join(format!("rocm-{major}"))
 }
 
 /// A kind of object that the simulated libraries hand out.

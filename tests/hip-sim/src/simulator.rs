@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::{env, thread};
 
@@ -23,6 +22,7 @@ thread_local! {
 #[must_use]
 pub struct Simulator {
     variables: Vec<(OsString, OsString)>,
+    hidden: bool,
 }
 
 impl Simulator {
@@ -51,6 +51,12 @@ impl Simulator {
         self.env("HIP_SIM_MEMORY_MIB", mebibytes.to_string())
     }
 
+    /// Builds the installation, but points neither `ROCM_PATH` nor the loader at it.
+    pub fn hidden(mut self) -> Self {
+        self.hidden = true;
+        self
+    }
+
     /// Sets an environment variable of the child.
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.variables
@@ -61,16 +67,11 @@ impl Simulator {
     /// A command that starts `program` on the simulator, under the command's own process id.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(RUN_SCRIPT);
+        if self.hidden {
+            command.args(["env", "-uROCM_PATH", "-uHIP_PATH", "-uLD_LIBRARY_PATH"]);
+        }
         command.arg(program).envs(self.variables.iter().cloned());
         command
-    }
-
-    /// The installation's root folder, which is built if need be.
-    pub fn installation(&self) -> PathBuf {
-        let output = self.command("printenv").arg("ROCM_PATH").output();
-        let output = output.expect("the simulator's script starts");
-        assert!(output.status.success(), "{}", transcript(&output));
-        String::from_utf8_lossy(&output.stdout).trim_end().into()
     }
 
     /// Runs `body` on the simulator, by running the current test again in a child process.
