@@ -1,4 +1,23 @@
 //! A ROCm backend for AMD GPUs that needs no SDK to build.
+//!
+//! HIP, hipRTC and rocBLAS are loaded when they are first needed, so a program that uses this
+//! crate also starts on a machine without them. ROCm 5, 6 and 7 are found through `ROCM_PATH`,
+//! `HIP_PATH`, the loader's path and the standard folders.
+//!
+//! ```
+//! match compute_rocm::device(0) {
+//!     Ok(device) => {
+//!         let buffer = device.upload(&[1.0_f32, 2.0])?;
+//!         assert_eq!(buffer.to_vec::<f32>()?, [1.0, 2.0]);
+//!     }
+//!     // The error says what is missing, and what to do about it.
+//!     Err(error) => println!("{error}"),
+//! }
+//! # Ok::<(), compute_core::Error>(())
+//! ```
+//!
+//! It is tested on a simulator and against AMD's compiler, headers and rocBLAS, but has not run on
+//! an AMD card. `compute check --device rocm:0` checks it on yours.
 
 mod architecture;
 mod blas;

@@ -1,0 +1,7 @@
+//! `compute-rocm` on simulated installations.
+
+mod compiler;
+mod devices;
+mod discovery;
+mod failing_calls;
+mod rocblas;
