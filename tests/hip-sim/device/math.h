@@ -89,7 +89,6 @@ HIP_SIM_INLINE float __fdiv_rn(float a, float b) { return a / b; }
 HIP_SIM_INLINE float __fdividef(float a, float b) { return a / b; }
 HIP_SIM_INLINE float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
 HIP_SIM_INLINE float __frcp_rn(float x) { return 1 / x; }
-HIP_SIM_INLINE float __saturatef(float x) { return x < 0 ? 0 : x > 1 ? 1 : x; }
 HIP_SIM_INLINE float __fsqrt_rn(float x) { return sqrtf(x); }
 HIP_SIM_INLINE double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 HIP_SIM_INLINE double __dadd_rn(double a, double b) { return a + b; }
