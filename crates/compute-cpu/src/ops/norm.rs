@@ -4,7 +4,7 @@ use compute_core::op::{Norm, NormKind, Operand};
 use super::{Call, binary};
 use crate::line::{Float, with_float};
 use crate::parallel;
-use crate::simd::{Isa, Pair, Vector, each_vector, vectorize};
+use crate::simd::{Isa, Pair, Vector, each_vector, prefetch_vector, vectorize};
 use crate::view::Operands;
 
 /// Roughly the time for one row, and for each of its elements.
@@ -158,12 +158,15 @@ fn scale<V: Vector>(row: &Row<'_, f32>, statistics: Statistics, x: &[f32], y: &m
     } = statistics;
     let (pivot, factor, shift) = (V::splat(pivot), V::splat(factor), V::splat(shift));
     let y = &mut y[..x.len()];
+    // The next row most likely follows this one; reading it now overlaps with these writes.
+    let mut next_x = x.as_ptr_range().end;
     let [weight, bias] =
         [row.weight, row.bias].map(|values| values.map(|values| &values[..x.len()]));
     each_vector::<V>(
         x.len(),
         #[inline(always)]
         |range| {
+            prefetch_vector::<V>(&mut next_x);
             let normal = (V::load(&x[range.clone()]) - pivot).quick_mul_add(factor, shift);
             let value = match (weight, bias) {
                 (Some(weight), Some(bias)) => normal.mul_add(

@@ -5,7 +5,7 @@ use super::Call;
 use crate::line::{Float, with_float};
 use crate::math::exp_of_nonpositive;
 use crate::parallel;
-use crate::simd::{Isa, Pair, Vector, each_vector, vectorize};
+use crate::simd::{Isa, Pair, Vector, each_vector, prefetch_vector, vectorize};
 use crate::view::Operands;
 
 /// Roughly the time for one row, and for each of its elements.
@@ -71,7 +71,7 @@ impl Probabilities for f32 {
             if !max.is_finite() {
                 return softmax_in_f64(scores, y);
             }
-            let total = exponentiate::<Pair<V>>(max, y);
+            let total = exponentiate::<Pair<V>>(max, y, scores.x.as_ptr_range().end);
             let share = (1.0 / total) as f32;
             for y in y.iter_mut() {
                 *y *= share;
@@ -115,18 +115,21 @@ fn store_scores<V: Vector>(scores: &Scores<'_, f32>, y: &mut [f32]) -> f32 {
     max.max()
 }
 
-/// Replaces each score by exp(score - max), and returns their sum.
+/// Replaces each score by exp(score - max), and returns their sum. This pass leaves the memory bus
+/// idle, so it fetches what is likely to be the next row.
 #[inline(always)]
-fn exponentiate<V: Vector>(max: f32, y: &mut [f32]) -> f64 {
+fn exponentiate<V: Vector>(max: f32, y: &mut [f32], mut next_x: *const f32) -> f64 {
     /// Terms that a lane adds in f32, each of which may cost a rounding; the bound allows 32.
     const TERMS: usize = 16;
-    let mut total = 0.0;
+    let (mut total, mut next_y) = (0.0, y.as_ptr_range().end);
     for chunk in y.chunks_mut(TERMS * V::LANES) {
         let mut sum = V::splat(0.0);
         each_vector::<V>(
             chunk.len(),
             #[inline(always)]
             |range| {
+                prefetch_vector::<V>(&mut next_x);
+                prefetch_vector::<V>(&mut next_y);
                 let values = &mut chunk[range];
                 let term =
                     exp_of_nonpositive(V::load_or(values, f32::NEG_INFINITY) - V::splat(max));

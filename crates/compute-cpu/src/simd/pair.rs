@@ -6,7 +6,7 @@ use super::Vector;
 
 /// Interleaves two independent chains of instructions, so that each hides the other's latency.
 #[derive(Clone, Copy)]
-pub(crate) struct Pair<V>(V, V);
+pub(crate) struct Pair<V>(pub V, pub V);
 
 macro_rules! on_both {
     ($($method:ident($($argument:ident),*)),*) => {$(

@@ -32,18 +32,20 @@ pub(super) fn knob(name: &str, default: usize) -> usize {
 }
 
 impl Blocking {
+    /// For the few rows or columns that another kernel leaves.
+    pub const EDGE: Self = Self {
+        depth: 128,
+        columns: 128,
+        streams_b: false,
+    };
+
     pub fn choose(isa: Isa, product: &Product) -> Self {
         let Product { a, b, .. } = product;
         let wide = panel_width(isa) > 16;
         let small = b.rows * b.columns <= knob("SMALL", 8192);
-        let streams_b = b.is_native() && (small || a.rows <= knob("STREAM", 12));
+        let streams_b = b.is_native() && small;
         let (depth, columns) = if small {
             (256, 4096)
-        } else if b.has_dense_rows() && a.rows <= knob("STREAM", 12) {
-            (
-                knob("SKC", 16),
-                knob("SNC", if streams_b { 1024 } else { 256 }),
-            )
         } else if a.rows <= knob("MID", 192) {
             if b.has_dense_rows() {
                 (knob("MKC", 64), knob("MNC", 512))
@@ -57,7 +59,7 @@ impl Blocking {
         let depth = b
             .rows
             .div_ceil(b.rows.div_ceil(depth))
-            .next_multiple_of(16)
+            .next_multiple_of(depth.min(16))
             .min(b.rows);
         Self {
             depth,
@@ -87,6 +89,7 @@ pub(super) unsafe fn multiply(isa: Isa, product: &Product, blocking: Blocking) -
         false => a.rows.min(TRANSPOSED_ROWS) * padded_depth(blocking.depth),
     })?;
 
+    let look = knob("LOOK", 192);
     let mut blocks = pieces(b.columns, blocking.columns)
         .flat_map(|columns| pieces(b.rows, blocking.depth).map(move |k| (k, columns.clone())))
         .peekable();
@@ -104,13 +107,13 @@ pub(super) unsafe fn multiply(isa: Isa, product: &Product, blocking: Blocking) -
                 1.0
             },
             a_rows: &mut a_rows,
-            lookahead: next_block.filter(|_| a.rows <= knob("LOOK", 192)).map_or(
-                Lookahead::IDLE,
-                |block| {
+            looks_at_a: a.rows > look && look > 0,
+            lookahead: next_block
+                .filter(|_| a.rows <= look)
+                .map_or(Lookahead::IDLE, |block| {
                     let tiles = a.rows.div_ceil(MAX_ROWS) * (columns.len() / width).max(1);
                     Lookahead::new(block, tiles)
-                },
-            ),
+                }),
         };
 
         if blocking.streams_b && columns.len() >= width {
@@ -160,6 +163,7 @@ struct Pass<'a> {
     /// Empty if A is read where it lies.
     a_rows: &'a mut [f32],
     lookahead: Lookahead,
+    looks_at_a: bool,
 }
 
 impl Pass<'_> {
@@ -182,7 +186,7 @@ impl Pass<'_> {
                 unsafe { pack(isa, &a, padded_depth(depth), self.a_rows) };
                 a = Matrix::over(self.a_rows, a.rows, depth, padded_depth(depth));
             }
-            if c.rows > knob("LOOK", 192) {
+            if self.looks_at_a {
                 let next = self
                     .a
                     .block(group.end..c.rows.min(group.end + group_rows), 0..depth);

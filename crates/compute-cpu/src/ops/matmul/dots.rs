@@ -1,17 +1,19 @@
 //! A few rows times a transposed B: dot products, straight from where B lies.
 
-use compute_core::Result;
+use compute_core::{DType, Result, bf16, f16};
 
 use super::blocked::knob;
 use super::matrix::Matrix;
 use super::pack::pack;
 use super::{Product, pieces};
+use crate::convert::Widen;
 use crate::scratch::Scratch;
-use crate::simd::{Isa, Vector, each_vector, prefetch, vectorize};
+use crate::simd::{Isa, Register, prefetch, vectorize};
 
-/// The tile: 12 sums, 3 vectors of B and one of A fill the 16 registers of AVX2.
+/// The largest tile: 12 sums, 3 vectors of B and one of A fill the 16 registers of AVX2.
 const MAX_ROWS: usize = 4;
-const COLUMNS: usize = 3;
+/// Enough for the widest vector.
+const MAX_LANES: usize = 16;
 
 pub(super) fn suits(product: &Product) -> bool {
     let Product { a, b, .. } = product;
@@ -25,123 +27,181 @@ pub(super) fn suits(product: &Product) -> bool {
 /// The matrices are valid, `c` is native and exclusive, and the others are f32, f16 or bf16.
 pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
     let Product { a, b, c, .. } = product;
-    let most = (knob("DA", 8192) / a.rows).clamp(knob("DMIN", 512), 4096);
-    let depth = b.rows.div_ceil(b.rows.div_ceil(most)).next_multiple_of(16);
+    let most = knob("DA", 65536) / a.rows;
+    let depth = b
+        .rows
+        .div_ceil(b.rows.div_ceil(most))
+        .next_multiple_of(MAX_LANES);
+    // One cache line more puts the rows in different cache sets.
     let stride = depth + 16;
     let mut a_rows = Scratch::new(a.rows * stride)?;
-    let b = b.transposed();
-    let mut b_rows = Scratch::new(if b.is_native() { 0 } else { COLUMNS * stride })?;
-    let tile_rows = a.rows.div_ceil(a.rows.div_ceil(MAX_ROWS));
-    let passes = a.rows.div_ceil(tile_rows);
-
-    for k in pieces(a.columns, depth) {
+    for k in pieces(b.rows, depth) {
         // SAFETY: the block is part of A.
         unsafe { pack(isa, &a.block(0..a.rows, k.clone()), stride, &mut a_rows) };
-        let a = Matrix::over(&mut a_rows, a.rows, k.len(), stride);
-        let beta = if k.start == 0 {
-            product.beta as f32
-        } else {
-            1.0
+        let dots = Dots {
+            a: Matrix::over(&mut a_rows, a.rows, k.len(), stride),
+            b: b.block(k.clone(), 0..b.columns).transposed(),
+            c: *c,
+            alpha: product.alpha as f32,
+            beta: if k.start == 0 {
+                product.beta as f32
+            } else {
+                1.0
+            },
+            pd: knob("PD", 512),
+            pr: knob("PR", 0),
         };
-        for columns in pieces(c.columns, COLUMNS) {
-            let size = b.dtype.size();
-            let mut ahead = Ahead {
-                first: b.at(columns.end, k.start),
-                stride: b.row_stride * size as isize,
-                bytes_per_element: size as f32 / passes as f32,
-            };
-            let mut b = b.block(columns.clone(), k.clone());
-            if !b_rows.is_empty() {
-                // SAFETY: the block is part of B.
-                unsafe { pack(isa, &b, stride, &mut b_rows) };
-                b = Matrix::over(&mut b_rows, b.rows, b.columns, stride);
-            }
-            for rows in pieces(c.rows, tile_rows) {
-                let c = c.block(rows.clone(), columns.clone());
-                let a = a.block(rows, 0..k.len());
-                // SAFETY: A and B are native now, and C is exclusive.
-                unsafe {
-                    let sums = match a.rows {
-                        1 => vectorize!(isa, V => tile::<V, 1>(&a, &b, &mut ahead)),
-                        2 => vectorize!(isa, V => tile::<V, 2>(&a, &b, &mut ahead)),
-                        3 => vectorize!(isa, V => tile::<V, 3>(&a, &b, &mut ahead)),
-                        _ => vectorize!(isa, V => tile::<V, MAX_ROWS>(&a, &b, &mut ahead)),
-                    };
-                    add_to(&c, &sums, product.alpha as f32, beta);
-                }
+        // SAFETY: A is native now, and the rest is the caller's promise.
+        unsafe {
+            match b.dtype {
+                DType::F16 => dots.run::<f16>(isa),
+                DType::BF16 => dots.run::<bf16>(isa),
+                _ => dots.run::<f32>(isa),
             }
         }
     }
     Ok(())
 }
 
-/// The columns of B that come next. The passes over this tile's columns share their prefetching.
-struct Ahead {
-    first: *const u8,
-    stride: isize,
-    bytes_per_element: f32,
+/// Each element of `c` from a row of `a` and a row of `b`.
+///
+/// The methods' callers promise that `a` is native, that `b` has dense rows of `T`, and that `c`
+/// is native and exclusive.
+struct Dots {
+    a: Matrix,
+    b: Matrix,
+    c: Matrix,
+    alpha: f32,
+    beta: f32,
+    pd: usize,
+    pr: usize,
 }
 
-type Sums = [[f32; COLUMNS]; MAX_ROWS];
-
-/// The products of each row of `a` with each row of `b`, which are both native.
-#[inline(always)]
-unsafe fn tile<V: Vector, const ROWS: usize>(a: &Matrix, b: &Matrix, ahead: &mut Ahead) -> Sums {
-    let a_rows: [*const f32; ROWS] = std::array::from_fn(|row| a.at(row, 0).cast_const().cast());
-    // A tile at the edge repeats its last column.
-    let b_rows: [*const f32; COLUMNS] =
-        std::array::from_fn(|row| b.at(row.min(b.rows - 1), 0).cast_const().cast());
-    let advance = (ahead.bytes_per_element * V::LANES as f32).ceil() as usize;
-    let (mut next, next_stride) = (ahead.first, ahead.stride);
-
-    let mut sums = [[V::splat(0.0); COLUMNS]; ROWS];
-    each_vector::<V>(
-        a.columns,
-        #[inline(always)]
-        |k| {
-            let mut b = [V::splat(0.0); COLUMNS];
-            for (column, b) in b.iter_mut().enumerate() {
-                prefetch(next.wrapping_offset(column as isize * next_stride));
-                // SAFETY: `k` is within the rows of B.
-                *b = V::load(unsafe { run(b_rows[column], k.start, k.end) });
+impl Dots {
+    unsafe fn run<T: Widen>(&self, isa: Isa) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match self.c.rows.div_ceil(self.c.rows.div_ceil(MAX_ROWS)) {
+                1 => vectorize!(isa, V => self.sweep::<V, T, 1, 6>()),
+                2 => vectorize!(isa, V => self.sweep::<V, T, 2, 4>()),
+                3 => vectorize!(isa, V => self.sweep::<V, T, 3, 3>()),
+                _ => vectorize!(isa, V => self.sweep::<V, T, MAX_ROWS, 3>()),
             }
-            next = next.wrapping_add(advance);
-            for (sums, a) in sums.iter_mut().zip(a_rows) {
-                // SAFETY: `k` is within the rows of A.
-                let a = V::load(unsafe { run(a, k.start, k.end) });
-                for (sum, b) in sums.iter_mut().zip(b) {
-                    *sum = a.quick_mul_add(b, *sum);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn sweep<V: Register, T: Widen, const ROWS: usize, const COLUMNS: usize>(&self) {
+        let c = &self.c;
+        let passes = c.rows.div_ceil(ROWS);
+        for columns in pieces(c.columns, COLUMNS) {
+            // A tile at the edge repeats its last row or column.
+            let b: [*const T; COLUMNS] = row_starts(&self.b, columns.start);
+            let mut ahead = Ahead {
+                bytes: self.pd as isize
+                    + (self.pr * COLUMNS * size_of::<T>()) as isize * self.b.row_stride,
+                step: (V::LANES * size_of::<T>()).div_ceil(if self.pr > 0 { passes } else { 1 })
+                    as isize,
+            };
+            for rows in pieces(c.rows, ROWS) {
+                let a: [*const f32; ROWS] = row_starts(&self.a, rows.start);
+                // SAFETY: these are rows of A and B.
+                let sums = unsafe { tile::<V, T, ROWS, COLUMNS>(a, b, self.a.columns, &mut ahead) };
+                for (row, sums) in rows.zip(sums) {
+                    for (column, sum) in columns.clone().zip(sums) {
+                        // SAFETY: the element is part of C.
+                        let c = unsafe { &mut *c.at(row, column).cast::<f32>() };
+                        *c = self.alpha * sum
+                            + if self.beta == 0.0 {
+                                -0.0
+                            } else {
+                                self.beta * *c
+                            };
+                    }
                 }
             }
-        },
-    );
-    ahead.first = next;
-
-    let mut totals = Sums::default();
-    for (totals, sums) in totals.iter_mut().zip(sums) {
-        for (total, sum) in totals.iter_mut().zip(sums) {
-            *total = sum.sum();
         }
+    }
+}
+
+#[inline(always)]
+fn row_starts<T, const N: usize>(matrix: &Matrix, first: usize) -> [*const T; N] {
+    std::array::from_fn(|row| {
+        matrix
+            .at((first + row).min(matrix.rows - 1), 0)
+            .cast_const()
+            .cast()
+    })
+}
+
+/// What to prefetch, from the start of each row of B.
+struct Ahead {
+    bytes: isize,
+    step: isize,
+}
+
+/// # Safety
+/// Each pointer is valid for `len` elements.
+#[inline(always)]
+unsafe fn tile<V: Register, T: Widen, const ROWS: usize, const COLUMNS: usize>(
+    a: [*const f32; ROWS],
+    b: [*const T; COLUMNS],
+    len: usize,
+    ahead: &mut Ahead,
+) -> [[f32; COLUMNS]; ROWS] {
+    let mut sums = [[V::splat(0.0); COLUMNS]; ROWS];
+    let mut b_values = [V::splat(0.0); COLUMNS];
+    let whole = len - len % V::LANES;
+    // SAFETY: every run ends at `len` or before.
+    unsafe {
+        let mut k = 0;
+        while k < whole {
+            for (values, b) in b_values.iter_mut().zip(b) {
+                prefetch(b.wrapping_byte_offset(ahead.bytes));
+                *values = T::load::<V>(std::slice::from_raw_parts(b.add(k), V::LANES));
+            }
+            ahead.bytes += ahead.step;
+            accumulate(&mut sums, a, k, V::LANES, &b_values);
+            k += V::LANES;
+        }
+        if whole < len {
+            for (values, b) in b_values.iter_mut().zip(b) {
+                *values = V::load(&padded(std::slice::from_raw_parts(b.add(k), len - k)));
+            }
+            accumulate(&mut sums, a, k, len - k, &b_values);
+        }
+    }
+    let mut totals = [[0.0; COLUMNS]; ROWS];
+    for (total, sum) in totals
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(sums.as_flattened())
+    {
+        *total = sum.sum();
     }
     totals
 }
 
-#[inline(always)]
-unsafe fn run<'a>(row: *const f32, start: usize, end: usize) -> &'a [f32] {
-    // SAFETY: the caller vouches for these elements.
-    unsafe { std::slice::from_raw_parts(row.add(start), end - start) }
+#[inline(never)]
+fn padded<T: Widen>(values: &[T]) -> [f32; MAX_LANES] {
+    std::array::from_fn(|lane| values.get(lane).map_or(0.0, |value| value.to_f32()))
 }
 
-unsafe fn add_to(c: &Matrix, sums: &Sums, alpha: f32, beta: f32) {
-    for (row, sums) in sums.iter().enumerate().take(c.rows) {
-        for (column, sum) in sums.iter().enumerate().take(c.columns) {
-            // SAFETY: the element is part of C, which is native and exclusive.
-            let c = unsafe { &mut *c.at(row, column).cast::<f32>() };
-            *c = if beta == 0.0 {
-                alpha * sum
-            } else {
-                alpha * sum + beta * *c
-            };
+/// # Safety
+/// Each of `a` is valid for `k + len` elements.
+#[inline(always)]
+unsafe fn accumulate<V: Register, const ROWS: usize, const COLUMNS: usize>(
+    sums: &mut [[V; COLUMNS]; ROWS],
+    a: [*const f32; ROWS],
+    k: usize,
+    len: usize,
+    b: &[V; COLUMNS],
+) {
+    for (sums, a) in sums.iter_mut().zip(a) {
+        // SAFETY: the caller vouches for these elements.
+        let a = V::load(unsafe { std::slice::from_raw_parts(a.add(k), len) });
+        for (sum, &b) in sums.iter_mut().zip(b) {
+            *sum = a.quick_mul_add(b, *sum);
         }
     }
 }

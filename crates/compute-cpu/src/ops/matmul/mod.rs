@@ -5,6 +5,7 @@ mod dots;
 mod lookahead;
 mod matrix;
 mod pack;
+mod stream;
 mod strip;
 mod tiling;
 
@@ -133,6 +134,7 @@ struct Product {
 enum Method {
     Blocked(Blocking),
     Dots,
+    Stream,
     /// f64 goes to matrixmultiply.
     Double,
 }
@@ -143,6 +145,8 @@ impl Method {
             Self::Double
         } else if dots::suits(product) {
             Self::Dots
+        } else if stream::suits(product) {
+            Self::Stream
         } else {
             Self::Blocked(Blocking::choose(isa, product))
         }
@@ -233,6 +237,7 @@ impl Product {
             match method {
                 Method::Blocked(blocking) => blocked::multiply(isa, &product, blocking)?,
                 Method::Dots => dots::multiply(isa, &product)?,
+                Method::Stream => stream::multiply(isa, &product)?,
                 Method::Double => product.multiply_f64(),
             }
             if !in_place || self.bias.is_some() || self.activation.is_some() {

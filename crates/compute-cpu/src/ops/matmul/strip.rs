@@ -2,11 +2,14 @@
 
 use super::lookahead::Lookahead;
 use super::matrix::Matrix;
-use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
+use crate::simd::{Isa, Pair, Register, Vector, prefetch, prefetch_near, vectorize};
 
 /// With two vectors a row, this fills the 16 registers of AVX2; with four, most of the 32 that
 /// AVX-512 and NEON have.
 pub(super) const MAX_ROWS: usize = 6;
+
+/// How far ahead B is fetched from the L2 cache.
+const PREFETCH_ROWS: usize = 8;
 
 /// The columns of a register tile.
 pub(super) fn panel_width(isa: Isa) -> usize {
@@ -89,8 +92,7 @@ impl Strip<'_> {
     /// does not depend on how the output was shared out among threads.
     #[inline(always)]
     unsafe fn tile<W: Vector, const ROWS: usize>(&self, b: *const f32, c: *mut f32, len: usize) {
-        let (a, depth) = (self.a.first.cast::<f32>(), self.a.columns);
-        let (a_stride, c_stride) = (self.a.row_stride, self.c.row_stride);
+        let (depth, c_stride) = (self.a.columns, self.c.row_stride);
         if depth >= 64 {
             for row in 0..ROWS as isize {
                 for column in (0..W::LANES).step_by(16) {
@@ -100,33 +102,30 @@ impl Strip<'_> {
         }
 
         let mut sums = [W::splat(0.0); ROWS];
-        // SAFETY: `k` is below the depth of A and B, and the rest is the caller's promise.
-        unsafe {
-            let (mut k, b_stride) = (0, self.b.row_stride);
-            while k + 2 <= depth {
-                accumulate(
-                    &mut sums,
-                    a.add(k),
-                    a_stride,
-                    b.offset(k as isize * b_stride),
-                );
-                k += 1;
-                accumulate(
-                    &mut sums,
-                    a.add(k),
-                    a_stride,
-                    b.offset(k as isize * b_stride),
-                );
-                k += 1;
+        let a: [*const f32; ROWS] = std::array::from_fn(|row| {
+            self.a
+                .first
+                .cast::<f32>()
+                .cast_const()
+                .wrapping_offset(row as isize * self.a.row_stride)
+        });
+        let (mut b, b_stride) = (b, self.b.row_stride);
+        let mut k = 0;
+        while k < depth - depth % 4 {
+            for unrolled in 0..4 {
+                for line in 0..W::LANES / 16 * usize::from(option_env!("NOPF").is_none()) {
+                    prefetch_near(b.wrapping_add(PREFETCH_ROWS * W::LANES + 16 * line));
+                }
+                // SAFETY: `b` is at this row, which is within the depth.
+                unsafe { accumulate(&mut sums, a, k + unrolled, b) };
+                b = b.wrapping_offset(b_stride);
             }
-            if k < depth {
-                accumulate(
-                    &mut sums,
-                    a.add(k),
-                    a_stride,
-                    b.offset(k as isize * b_stride),
-                );
-            }
+            k += 4;
+        }
+        for k in k..depth {
+            // SAFETY: `b` is at this row, which is within the depth.
+            unsafe { accumulate(&mut sums, a, k, b) };
+            b = b.wrapping_offset(b_stride);
         }
 
         let (alpha, beta) = (W::splat(self.alpha), W::splat(self.beta));
@@ -156,15 +155,15 @@ impl Strip<'_> {
 #[inline(always)]
 unsafe fn accumulate<W: Vector, const ROWS: usize>(
     sums: &mut [W; ROWS],
-    a: *const f32,
-    a_stride: isize,
+    a: [*const f32; ROWS],
+    k: usize,
     b: *const f32,
 ) {
     // SAFETY: the caller vouches for `ROWS` elements of A and a vector of B.
     unsafe {
         let b = W::load(std::slice::from_raw_parts(b, W::LANES));
-        for (row, sum) in (0..).zip(sums) {
-            *sum = W::splat(*a.offset(row * a_stride)).quick_mul_add(b, *sum);
+        for (sum, a) in sums.iter_mut().zip(a) {
+            *sum = W::splat(*a.add(k)).quick_mul_add(b, *sum);
         }
     }
 }

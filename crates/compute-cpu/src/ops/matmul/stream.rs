@@ -1,0 +1,169 @@
+//! A few rows times a row-major B, which is read once from where it lies, a few rows at a time.
+
+use compute_core::{DType, Result, bf16, f16};
+
+use super::blocked::{self, Blocking, knob};
+use super::matrix::Matrix;
+use super::pack::pack;
+use super::{Product, pieces};
+use crate::convert::Widen;
+use crate::scratch::Scratch;
+use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
+
+/// The most rows of a register tile, which is two vectors wide.
+const MAX_ROWS: usize = 4;
+/// Rows of B in one step.
+const DEPTH: usize = 8;
+
+pub(super) fn suits(product: &Product) -> bool {
+    let Product { a, b, .. } = product;
+    b.column_stride == 1 && a.rows <= knob("STREAM", 32) && b.rows >= 4 * DEPTH && b.columns >= 64
+}
+
+/// c = alpha a b + beta c.
+///
+/// # Safety
+/// The matrices are valid, `c` is native and exclusive, and the others are f32, f16 or bf16.
+pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
+    let Product { a, b, c, .. } = product;
+    let width = vectorize!(isa, V => 2 * V::LANES);
+    let (depth, columns) = (b.rows / DEPTH * DEPTH, b.columns / width * width);
+    let whole = product.tile(0..c.rows, 0..columns);
+    let ragged = product.tile(0..c.rows, columns..c.columns);
+    let last_rows = Product {
+        a: a.block(0..a.rows, depth..a.columns),
+        b: b.block(depth..b.rows, 0..columns),
+        beta: 1.0,
+        ..whole
+    };
+    // SAFETY: these are parts of the product.
+    unsafe {
+        multiply_whole_tiles(isa, &whole, depth, width)?;
+        for edge in [last_rows, ragged] {
+            if edge.b.rows > 0 && edge.b.columns > 0 {
+                blocked::multiply(isa, &edge, Blocking::EDGE)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+unsafe fn multiply_whole_tiles(
+    isa: Isa,
+    product: &Product,
+    depth: usize,
+    width: usize,
+) -> Result<()> {
+    const A_DEPTH: usize = 256;
+    let Product { a, b, c, .. } = product;
+    let groups = a.rows.div_ceil(MAX_ROWS);
+    let tile_rows = a.rows.div_ceil(groups);
+    let height = groups * tile_rows;
+    let block_columns = knob("SNC", 4096);
+    let mut all_sums = Scratch::<f32>::new(height * c.columns.min(block_columns))?;
+    let mut a_panels = Scratch::<f32>::new((a.rows + 1) * A_DEPTH)?;
+    let ahead =
+        knob("PD", 256) as isize + knob("PR", 0) as isize * b.row_stride * b.dtype.size() as isize;
+
+    for columns in pieces(c.columns, block_columns) {
+        let sums = &mut all_sums[..height * columns.len()];
+        sums.fill(0.0);
+        for k in pieces(depth, A_DEPTH) {
+            // SAFETY: the block is part of A.
+            unsafe { pack(isa, &a.block(0..a.rows, k.clone()), DEPTH, &mut a_panels) };
+            let mut steps = Steps {
+                a: &a_panels,
+                a_rows: a.rows,
+                b: b.block(k, columns.clone()),
+                sums,
+                groups,
+                ahead,
+            };
+            // SAFETY: the block of B is whole tiles, and the sums are sized for it.
+            unsafe {
+                match b.dtype {
+                    DType::F16 => steps.run::<f16>(isa, tile_rows),
+                    DType::BF16 => steps.run::<bf16>(isa, tile_rows),
+                    _ => steps.run::<f32>(isa, tile_rows),
+                }
+            }
+        }
+        let (alpha, beta) = (product.alpha as f32, product.beta as f32);
+        for row in 0..c.rows {
+            let first = c.at(row, columns.start).cast::<f32>();
+            // SAFETY: these are dense elements of C, which is exclusive.
+            let c = unsafe { std::slice::from_raw_parts_mut(first, columns.len()) };
+            for (c, tile) in c.chunks_mut(width).zip(sums.chunks(height * width)) {
+                for (c, sum) in c.iter_mut().zip(&tile[row * width..]) {
+                    *c = if beta == 0.0 {
+                        alpha * sum
+                    } else {
+                        alpha * sum + beta * *c
+                    };
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Steps<'a> {
+    /// Panels of `DEPTH` columns. A last tile that lacks rows reads on into the next panel, for
+    /// sums that are never used.
+    a: &'a [f32],
+    a_rows: usize,
+    b: Matrix,
+    /// Tile after tile, in the order that a step meets them.
+    sums: &'a mut [f32],
+    groups: usize,
+    ahead: isize,
+}
+
+impl Steps<'_> {
+    unsafe fn run<T: Widen>(&mut self, isa: Isa, tile_rows: usize) {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match tile_rows {
+                1 => vectorize!(isa, V => self.sweep::<V, T, 1>()),
+                2 => vectorize!(isa, V => self.sweep::<V, T, 2>()),
+                3 => vectorize!(isa, V => self.sweep::<V, T, 3>()),
+                _ => vectorize!(isa, V => self.sweep::<V, T, MAX_ROWS>()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn sweep<V: Register, T: Widen, const ROWS: usize>(&mut self) {
+        let (width, stride, ahead) = (2 * V::LANES, self.b.row_stride, self.ahead);
+        for step in 0..self.b.rows / DEPTH {
+            let a = &self.a[step * self.a_rows * DEPTH..][..self.groups * ROWS * DEPTH];
+            let a = a.as_chunks::<DEPTH>().0.as_chunks::<ROWS>().0;
+            let mut b = self.b.at(step * DEPTH, 0).cast::<T>().cast_const();
+            for tiles in self.sums.chunks_exact_mut(self.groups * ROWS * width) {
+                for k in (0..DEPTH as isize).filter(|_| ahead != 0) {
+                    prefetch(b.wrapping_offset(k * stride).wrapping_byte_offset(ahead));
+                }
+                for (tile, a) in tiles.chunks_exact_mut(ROWS * width).zip(a) {
+                    let mut sums = [Pair::<V>::splat(0.0); ROWS];
+                    for (row, sum) in sums.iter_mut().enumerate() {
+                        *sum = Pair::load(&tile[row * width..][..width]);
+                    }
+                    for k in 0..DEPTH {
+                        // SAFETY: these are dense elements of B.
+                        let run = unsafe {
+                            std::slice::from_raw_parts(b.offset(k as isize * stride), width)
+                        };
+                        let b = Pair(T::load::<V>(run), T::load::<V>(&run[V::LANES..]));
+                        for (sum, a) in sums.iter_mut().zip(a) {
+                            *sum = Pair::splat(a[k]).quick_mul_add(b, *sum);
+                        }
+                    }
+                    for (row, sum) in sums.into_iter().enumerate() {
+                        sum.store(&mut tile[row * width..][..width]);
+                    }
+                }
+                b = b.wrapping_add(width);
+            }
+        }
+    }
+}
