@@ -32,7 +32,7 @@ pub fn kernel_stats(device: &Device) -> Result<KernelStats> {
     Ok(*lock(&Runtime::of(device, "a kernel cache")?.modules.stats))
 }
 
-/// Threads that want the same module wait on its slot, and those that want another do not.
+/// Threads that want the same module or function wait on its slot, and those that want another do not.
 type Slot = Arc<OnceCell<Handle>>;
 
 /// Keeps a user's module loaded.
@@ -42,7 +42,7 @@ pub(crate) struct UserModule {
 }
 
 pub(super) struct Modules {
-    functions: RwLock<FxHashMap<(Module, &'static str), Handle>>,
+    functions: RwLock<FxHashMap<(Module, &'static str), Slot>>,
     ours: Mutex<FxHashMap<Module, Slot>>,
     users: Mutex<FxHashMap<u128, Slot>>,
     disk: Option<DiskCache>,
@@ -79,17 +79,20 @@ impl Runtime {
 
     /// One of our kernels.
     pub(super) fn function(&self, module: Module, entry: &'static str) -> Result<Handle> {
-        let functions = &self.modules.functions;
+        let (functions, key) = (&self.modules.functions, (module, entry));
         let known = functions.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&function) = known.get(&(module, entry)) {
+        if let Some(&function) = known.get(&key).and_then(|cell| cell.get()) {
             return Ok(function);
         }
         drop(known);
-        let unit = Unit::of(&module, self.wave_size());
-        let function = self.resolve(&slot(&self.modules.ours, module), &unit, entry)?;
         let mut known = functions.write().unwrap_or_else(PoisonError::into_inner);
-        known.insert((module, entry), function);
-        Ok(function)
+        let cell = known.entry(key).or_default().clone();
+        drop(known);
+        let resolve = || {
+            let unit = Unit::of(&module, self.wave_size());
+            self.resolve(&slot(&self.modules.ours, module), &unit, entry)
+        };
+        cell.get_or_try_init(resolve).copied()
     }
 
     /// A user's kernel, which is valid while its module is kept.

@@ -1,1 +1,0 @@
-//! Tests of the GPU runtime, on the simulator and on hardware.

@@ -1,0 +1,22 @@
+//! The GPU runtime, as a user meets it.
+//!
+//! `cargo test` runs these on the simulator. Those named `hardware` are ignored, and run on the GPU
+//! that `COMPUTE_DEVICE` names:
+//!
+//! ```sh
+//! COMPUTE_DEVICE=rocm:0 cargo test --release -p gpu-runtime-tests -- --ignored
+//! ```
+
+#[macro_use]
+mod harness;
+
+mod cache;
+mod custom;
+mod graphs;
+mod interop;
+mod lifecycle;
+mod memory;
+mod observing;
+mod random;
+mod stress;
+mod transfers;
