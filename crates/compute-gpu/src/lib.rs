@@ -7,7 +7,6 @@
 //! - memory and a stream shared with other libraries: [`device_pointer`], [`raw_stream`] and
 //!   [`borrow_memory`];
 //! - the counts of the kernel cache: [`kernel_stats`].
-#![allow(dead_code)]
 
 #[doc(hidden)]
 pub mod blas;

@@ -6,6 +6,7 @@
 use compute_core::{Replay, Result, Steps};
 
 use super::execute::Scratch;
+use super::retired::Retired;
 use super::{Memory, Runtime};
 use crate::driver::Handle;
 
@@ -55,13 +56,6 @@ impl Replay for NativeGraph {
 
 impl Drop for NativeGraph {
     fn drop(&mut self) {
-        let destroyed = self.runtime.with_stream(|stream| {
-            stream.wait()?;
-            // SAFETY: the graph is ours, and the stream is idle.
-            unsafe { stream.driver.destroy_graph(self.handle) }
-        });
-        if let Err(error) = destroyed {
-            tracing::warn!(device = self.runtime.id(), %error, "a graph could not be destroyed");
-        }
+        self.runtime.retire([Retired::Graph(self.handle)]);
     }
 }

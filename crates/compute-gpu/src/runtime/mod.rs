@@ -1,14 +1,16 @@
 //! The backend that both vendors share, above their [`Driver`]s.
 //!
-//! Locks are taken in the order: staging lanes, stream, pool. Planning and compiling hold none.
+//! Locks are taken in the order: staging lanes, stream, any other. Planning and compiling hold none.
 
 mod execute;
 mod graph;
 mod memory;
 mod modules;
 mod pool;
+mod retired;
 mod staging;
 mod stream;
+mod timing;
 mod transfer;
 mod vendor_blas;
 
@@ -23,6 +25,7 @@ use modules::Modules;
 pub(crate) use modules::UserModule;
 pub use modules::{KernelStats, kernel_stats};
 use pool::Pool;
+use retired::Retired;
 use staging::Lane;
 use stream::Stream;
 use vendor_blas::BlasChoice;
@@ -40,6 +43,7 @@ pub(crate) struct Runtime {
     lost: OnceLock<String>,
     pool: Mutex<Pool>,
     lanes: Mutex<Vec<Lane>>,
+    retired: Mutex<Vec<Retired>>,
     modules: Modules,
     blas: BlasChoice,
 }
@@ -79,6 +83,7 @@ impl Gpu {
             lost: OnceLock::new(),
             pool: Mutex::new(Pool::new(gpu.total_memory as usize)),
             lanes: Mutex::default(),
+            retired: Mutex::default(),
             modules: Modules::new(),
             blas,
             gpu,
@@ -137,6 +142,7 @@ impl Backend for Gpu {
     }
 
     fn trim(&self) -> Result<()> {
+        self.0.destroy_retired()?;
         self.0.release_cached()?;
         self.0.release_lanes()?;
         self.0.release_user_modules()

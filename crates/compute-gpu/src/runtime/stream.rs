@@ -1,7 +1,6 @@
 //! The device's one stream, and the lock under which every driver call is made.
 
 use std::ptr::NonNull;
-use std::time::Duration;
 
 use compute_core::{Error, Result};
 
@@ -139,48 +138,5 @@ impl Runtime {
 
     pub(crate) fn stream_handle(&self) -> Handle {
         lock(&self.stream).handle
-    }
-
-    /// The time between two events, queued before and after `work`.
-    pub(super) fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
-        let mut events = Events(self, Vec::new());
-        let (start, end) = self.with_stream(|stream| {
-            let (start, end) = (events.create()?, events.create()?);
-            // SAFETY: `events` keeps the event alive.
-            unsafe { self.driver.record_event(start, stream.handle) }?;
-            Ok((start, end))
-        })?;
-        work()?;
-        self.with_stream(|stream| {
-            // SAFETY: `events` keeps the event alive.
-            unsafe { self.driver.record_event(end, stream.handle) }?;
-            stream.finish()?;
-            // SAFETY: both events are alive, and the stream has passed them.
-            let milliseconds = unsafe { self.driver.elapsed_ms(start, end) }?;
-            Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
-        })
-    }
-}
-
-/// Timing events, destroyed also when the timed work fails or unwinds.
-struct Events<'a>(&'a Runtime, Vec<Handle>);
-
-impl Events<'_> {
-    fn create(&mut self) -> Result<Handle> {
-        self.0
-            .driver
-            .create_event(true)
-            .inspect(|&event| self.1.push(event))
-    }
-}
-
-impl Drop for Events<'_> {
-    fn drop(&mut self) {
-        for &event in &self.1 {
-            // SAFETY: the event is ours, and both vendors let a queued one be destroyed.
-            _ = self
-                .0
-                .with_stream(|stream| unsafe { stream.driver.destroy_event(event) });
-        }
     }
 }
