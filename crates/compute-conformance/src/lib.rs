@@ -1,1 +1,49 @@
-//! Differential testing of compute backends and GPU kernels.
+//! Differential testing of any backend against the reference, element by element.
+//!
+//! One line runs the whole suite:
+//!
+//! ```no_run
+//! # let device = compute_reference::device();
+//! compute_conformance::assert_conforms(&device);
+//! ```
+//!
+//! Outputs start as NaN, buffers have guard bands, inputs must stay unchanged, and every call is
+//! repeated. A failure is shrunk, explained, and saved as a case file.
+//!
+//! | to | use |
+//! |---|---|
+//! | choose ops, dtypes, seed or effort | [`Suite`] |
+//! | check one call of your own | [`Case`] |
+//! | write your own property test | [`cases`] |
+//! | judge a result made by any program | [`CaseFile`] |
+//! | check every op of a real program as it runs | [`checked`] |
+#![forbid(unsafe_code)]
+
+mod axes;
+mod case;
+mod checked;
+mod contract;
+mod execute;
+mod failure;
+mod file;
+mod generate;
+mod judge;
+mod op;
+mod options;
+mod oracle;
+mod pattern;
+mod report;
+mod shrink;
+mod suite;
+mod tensor;
+
+pub use case::Case;
+pub use checked::{Checked, checked};
+pub use failure::{Failure, Fault};
+pub use file::{CaseFile, FileError, MAX_FILE_ELEMENTS, MAX_FILE_PRODUCTS};
+pub use generate::{Cases, cases};
+pub use judge::Accuracy;
+pub use op::op_names;
+pub use report::{Outcome, Report};
+pub use shrink::Shrinker;
+pub use suite::{Suite, assert_conforms};

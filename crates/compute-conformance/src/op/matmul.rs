@@ -1,0 +1,241 @@
+use compute_core::op::{Matmul, Precision, UnaryFunction};
+use compute_core::{DType, Result};
+use proptest::prelude::*;
+
+use super::unary;
+use crate::Case;
+use crate::contract::{
+    Allowed, Arithmetic, SMALLEST_NORMAL, is_small_integer, magnitude, sums_exactly,
+};
+use crate::generate::{Size, Source, Style, Values, near};
+use crate::options::{ActivationName, LinearOptions, Options, PrecisionName};
+use crate::oracle::{evaluate, wide};
+
+/// The relative error of a product of two values that were each cut to TF32.
+const TF32_ERROR: f64 = 1.0 / 512.0;
+/// The steepest slope of any activation.
+const ACTIVATION_SLOPE: f64 = 1.13;
+/// What an activation may add for f16 and bf16, as a share of its input.
+const HALF_ACTIVATION_ERROR: f64 = 1.0 / 1024.0;
+/// Past this k the bound is too loose to show a lost term, so most cases hold small integers.
+const TIGHT_K: usize = 64;
+
+fn side() -> impl Strategy<Value = usize> {
+    prop_oneof![3 => 1..9usize, 3 => 9..50usize, 3 => near(&[16, 32, 64]), 1 => near(&[128])]
+}
+
+/// `[m, k, n]`, and the batch axes.
+fn sizes(source: &mut Source<'_>) -> ([usize; 3], Vec<usize>) {
+    let is_skinny = source.one_in(4);
+    let mut sizes = match source.size {
+        Size::Tall => return (source.draw([1..3usize, 1..4, 1..3]), vec![source.tall()]),
+        Size::Huge => {
+            let long = (1 << 19) + source.draw(1..9usize);
+            let sizes = if source.one_in(4) {
+                [2, 2, long]
+            } else {
+                [long, 2, 2]
+            };
+            return (sizes, Vec::new());
+        }
+        // Several tiles each way, and enough work for several threads.
+        Size::Long => source.draw([
+            near(&[128, 192, 256]),
+            near(&[32, 64, 136]),
+            near(&[128, 256]),
+        ]),
+        Size::VeryLong => {
+            let k = source.draw(near(&[2048, 4096, 8192]));
+            [source.draw(1..18usize), k, source.draw(1..18usize)]
+        }
+        // A few rows times a weight matrix, as in decoding.
+        Size::Small if is_skinny => {
+            let (short, long) = (
+                source.draw(side()),
+                source.draw(near(&[128, 256, 384, 768])),
+            );
+            let m = source.pick(&[1, 1, 1, 2, 3, 4, 5, 6, 7, 8]);
+            if source.one_in(2) {
+                [m, short, long]
+            } else {
+                [m, long, short]
+            }
+        }
+        Size::Small => source.draw([side(), side(), side()]),
+    };
+    if source.style != Style::Free && source.one_in(3) {
+        // Vector loads and vendors' fastest kernels need aligned rows.
+        sizes[1..]
+            .iter_mut()
+            .for_each(|size| *size = size.next_multiple_of(8));
+    }
+    if source.size == Size::Small && source.one_in(20) {
+        sizes[source.pick(&[0, 1, 1, 1, 2])] = 0;
+    }
+    let [m, k, n] = sizes;
+    let rank = source.pick(&[0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 6]);
+    let most = (12_000 / (m * k + k * n + m * n + 1)).clamp(2, 33);
+    let rank = if source.size == Size::Small { rank } else { 0 };
+    (sizes, source.axes(rank, most))
+}
+
+/// The values of `a`, of `b`, and of what is added to their product.
+fn values(source: &mut Source<'_>, integers: bool) -> [Values; 3] {
+    use Values::{Bell, Between, Exponents, Integers, NonFinite, Outlier};
+    if integers {
+        return [Integers(3), Integers(3), Integers(8)];
+    }
+    let (tiny, huge) = if source.dtype == DType::F16 {
+        (1e-3, 1e3)
+    } else {
+        (1e-30, 1e30)
+    };
+    source.pick(&[
+        [Bell(1.0), Bell(1.0), Bell(1.0)],
+        [Bell(1.0), Bell(1.0), Bell(1.0)],
+        [Bell(1.0), Bell(0.05), Bell(0.05)],
+        // No cancellation hides a bias in the rounding.
+        [Between(0.5, 1.0), Between(0.5, 1.0), Between(0.5, 1.0)],
+        // Partial sums overflow f16.
+        [Bell(100.0), Bell(100.0), Bell(1e4)],
+        [Exponents(-12.0, 6.0), Exponents(-12.0, 6.0), Bell(1.0)],
+        [Outlier(1e3), Bell(1.0), Bell(1.0)],
+        [Bell(tiny), Bell(huge), Bell(1.0)],
+        [Bell(huge), Bell(1e-2), Bell(huge)],
+        [NonFinite, Integers(2), Bell(1.0)],
+        [Bell(1.0), NonFinite, NonFinite],
+    ])
+}
+
+pub(super) fn generate(source: &mut Source<'_>, fused: bool) -> Result<Options> {
+    if source.style == Style::Plain && source.one_in(3) {
+        // Transposed and padded operands matter more here than for any other op.
+        source.style = Style::Pitched;
+    }
+    let ([m, k, n], batch) = sizes(source);
+    let integers = source.one_in(4) == (k <= TIGHT_K);
+    let [a_values, b_values, added] = values(source, integers).map(|values| [values]);
+    let mut shape = |rows, columns| {
+        let own = if source.one_in(3) {
+            source.collapse(&batch)
+        } else {
+            batch.clone()
+        };
+        let dropped = if source.one_in(6) { own.len() } else { 0 };
+        [&own[dropped..], &[rows, columns]].concat()
+    };
+    let (mut a, mut b) = (shape(m, k), shape(k, n));
+    if source.size == Size::Tall {
+        a = [&batch[..], &[m, k]].concat();
+    } else if source.size == Size::Small {
+        for shape in [&mut a, &mut b] {
+            if source.one_in(20) {
+                *shape = vec![k];
+            }
+        }
+    }
+    let (alpha, beta) = if integers {
+        (
+            source.pick(&[1.0, 1.0, 1.0, 2.0, -1.0]),
+            source.pick(&[0.0, 0.0, 0.0, 1.0, -2.0]),
+        )
+    } else {
+        let alpha = source.pick(&[1.0, 1.0, 1.0, 1.0, 1.0, 0.125, -0.7, 3.3, 1e-3, 0.0]);
+        (alpha, source.pick(&[0.0, 0.0, 0.0, 0.0, 1.0, 0.3, -1.7]))
+    };
+    let (dtype, y) = (source.dtype, Matmul::output_shape(&a, &b)?);
+    source.input("a", dtype, &a, &a_values)?;
+    source.input("b", dtype, &b, &b_values)?;
+    source.output("y", dtype, &y, (beta != 0.0).then_some(&added))?;
+
+    let mut activation = ActivationName::None;
+    if fused {
+        use ActivationName::{GeluErf, GeluTanh, None, Relu, Silu};
+        activation = source.pick(&[None, None, GeluErf, GeluTanh, GeluTanh, Relu, Silu]);
+        if activation == None || !source.one_in(4) {
+            let (dtype, columns) = (source.parameter_dtype(), if b.len() == 1 { 1 } else { n });
+            source.input("bias", dtype, &[columns], &added)?;
+        }
+    }
+    use PrecisionName::{Full, Split, Tf32};
+    Ok(Options::Linear(LinearOptions {
+        alpha,
+        beta,
+        activation,
+        precision: source.pick(&[Full, Full, Full, Full, Split, Tf32]),
+    }))
+}
+
+pub(super) fn allowed(case: &Case, op: &Matmul) -> Result<Vec<Allowed>> {
+    let arithmetic = Arithmetic(op.y().dtype());
+    let (u, k, n) = (arithmetic.roundoff(), op.k() as f64, op.n());
+    let (mut a, mut b) = (case.input(op.a()).values(), case.input(op.b()).values());
+    let bias = op
+        .bias()
+        .map_or_else(|| vec![0.0; n], |bias| case.input(bias).values());
+    let previous = case.previous().map(|previous| previous.values());
+    let factors = [op.alpha(), op.beta()];
+    let all_integers = [
+        &a[..],
+        &b,
+        &bias,
+        previous.as_deref().unwrap_or(&[]),
+        &factors,
+    ]
+    .iter()
+    .all(|values| values.iter().all(|&value| is_small_integer(value)));
+
+    let product = Matmul::new(
+        wide(op.a().shape())?,
+        wide(op.b().shape())?,
+        wide(op.y().shape())?,
+    )?;
+    let mut z = evaluate(product.clone().with_alpha(op.alpha())?, &[&a, &b])?;
+    a.iter_mut()
+        .chain(&mut b)
+        .for_each(|value| *value = magnitude(*value));
+    let sizes = evaluate(product, &[&a, &b])?;
+
+    let mut bounds = Vec::with_capacity(z.len());
+    for (index, (z, size)) in z.iter_mut().zip(sizes).enumerate() {
+        let kept = previous.as_ref().map_or(0.0, |previous| previous[index]);
+        *z = *z + op.beta() * kept + bias[index % n];
+        let size = if op.alpha() == 0.0 { 0.0 } else { size };
+        let scaled = op.alpha().abs() * size;
+        let total = scaled + op.beta().abs() * magnitude(kept) + magnitude(bias[index % n]);
+        let reduced = if op.precision() == Precision::Tf32 {
+            TF32_ERROR * scaled
+        } else {
+            0.0
+        };
+        bounds.push(match total {
+            _ if arithmetic.overflows(total.max(size)) => None,
+            _ if all_integers && sums_exactly(total) && op.activation().is_none() => Some(0.0),
+            _ => Some((k + 4.0) * u * total + k * SMALLEST_NORMAL + reduced),
+        });
+    }
+
+    let Some(function) = op.activation().map(UnaryFunction::from) else {
+        let allowed = |(z, bound)| match bound {
+            None => Allowed::Anything,
+            Some(0.0) => arithmetic.exact_sum(z),
+            Some(bound) => arithmetic.within(z, bound),
+        };
+        return Ok(z.into_iter().zip(bounds).map(allowed).collect());
+    };
+    let per_input = if op.y().dtype().is_half() {
+        HALF_ACTIVATION_ERROR
+    } else {
+        4.0 * u
+    };
+    let allowed = |((y, z), bound): ((f64, &f64), Option<f64>)| match bound {
+        None => Allowed::Anything,
+        Some(_) if !z.is_finite() => arithmetic.rounded(y),
+        Some(bound) => {
+            let own = unary::ulps(function) * arithmetic.ulp(y);
+            arithmetic.within(y, own + ACTIVATION_SLOPE * bound + per_input * z.abs())
+        }
+    };
+    let y = unary::apply(function, &z)?;
+    Ok(y.into_iter().zip(&z).zip(bounds).map(allowed).collect())
+}
