@@ -1,1 +1,0 @@
-//! The compute program: inspect, check and benchmark devices.
