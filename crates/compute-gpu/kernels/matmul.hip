@@ -58,6 +58,9 @@ template <class T> DEVICE T *element_at(const Matrix &matrix, i64 offset, i64 ro
     return (T *)matrix.address + offset + row * matrix.row_stride + column * matrix.column_stride;
 }
 
+// `steps` strides further on, in a matrix that spans fewer than 2^31 elements.
+template <class T> DEVICE T *near(T *from, int steps, i64 stride) { return from + (int)((u32)steps * (u32)stride); }
+
 // N neighbouring elements, as they lie in memory. They are widened only when used, so that a load
 // need not be waited for.
 template <class T, int N, bool Narrow = sizeof(T) == 2> struct Pack;

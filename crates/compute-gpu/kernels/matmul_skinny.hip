@@ -6,6 +6,9 @@ constexpr int VECTOR = per_vector<Element>;
 #ifndef DOT_COLUMNS
 #define DOT_COLUMNS (ROWS == 1 ? 2 : 4)
 #endif
+#ifndef ONLY_PACKED
+#define ONLY_PACKED 0
+#endif
 #ifndef NSTEPS
 #define NSTEPS (ROWS == 1 ? (ALONG_K ? 4 : 2) : 1)
 #endif
@@ -52,9 +55,9 @@ template <bool Packed> struct Walk {
             int k = first + step * stride;
             UNROLL for (int i = 0; i < VECTORS; i++) {
                 if constexpr (ALONG_K) {
-                    weights[step][i] = load_pack<VECTOR>(b + k * k_stride + i * n_stride, k_stride, i < columns ? depth - k : 0, Packed);
+                    weights[step][i] = load_pack<VECTOR>(near(near(b, k, k_stride), i, n_stride), k_stride, i < columns ? depth - k : 0, Packed);
                 } else {
-                    weights[step][i] = load_pack<VECTOR>(b + (k + i) * k_stride, n_stride, k + (Packed ? 0 : i) < depth ? columns : 0, Packed);
+                    weights[step][i] = load_pack<VECTOR>(near(b, k + i, k_stride), n_stride, k + (Packed ? 0 : i) < depth ? columns : 0, Packed);
                 }
             }
         }
@@ -65,7 +68,7 @@ template <bool Packed> struct Walk {
         UNROLL for (int step = 0; step < STEPS; step++) {
             int k = first + step * stride;
             UNROLL for (int row = 0; row < ROWS; row++) {
-                const Element *from = a + row * product.a.row_stride + k * k_stride;
+                const Element *from = near(near(a, k, k_stride), row, product.a.row_stride);
                 Pack<Element, DEPTH> x = load_pack<DEPTH>(from, k_stride, row < rows ? depth - k : 0, Packed);
                 UNROLL for (int i = 0; i < DEPTH; i++) {
                     UNROLL for (int j = 0; j < COLUMNS; j++) {
@@ -124,7 +127,7 @@ template <int Count, int Bit> DEVICE void fold_wave(Real *sums, u32 lanes, Real 
     }
 }
 
-extern "C" __global__ void __launch_bounds__(MOST_THREADS) matmul_skinny(const Skinny skinny) {
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1) matmul_skinny(const Skinny skinny) {
     __shared__ Real shares[MOST_SHARES * (SUMS + 1)];
     const Product &product = skinny.product;
     u32 across = 1u << skinny.across_log2, along = 1u << skinny.along_log2;
@@ -152,7 +155,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS) matmul_skinny(const S
     const Element *a = element_at<Element>(product.a, offsets.a, top, first_k + k_place * DEPTH);
     const Element *b = element_at<Element>(product.b, offsets.b, first_k + k_place * DEPTH, left + n_place * COLUMNS);
     Real sums[SUMS] = {};
-    if (ROWS > 1 || skinny.packed) Walk<true>{product, a, b, rows, columns, depth, stride}.run(sums);
+    if (ROWS > 1 || ONLY_PACKED || skinny.packed) Walk<true>{product, a, b, rows, columns, depth, stride}.run(sums);
     else Walk<false>{product, a, b, rows, columns, depth, stride}.run(sums);
 
     Real *share = shares + (k_wave * across + n_place) * (SUMS + 1);

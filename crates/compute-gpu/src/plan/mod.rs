@@ -85,7 +85,7 @@ fn plan_op(planner: &mut Planner<'_>, op: &Op) -> Result<()> {
 }
 
 /// Modules that between them cover every family, dtype and kind of specialisation.
-pub(crate) fn sample_modules() -> Vec<Module> {
+pub(crate) fn sample_modules(architecture: &str) -> Vec<Module> {
     let mut modules = vec![gather::module()];
     modules.extend(copy::sample_modules());
     modules.extend(cast::sample_modules());
@@ -96,6 +96,6 @@ pub(crate) fn sample_modules() -> Vec<Module> {
     modules.extend(norm::sample_modules());
     modules.extend(softmax::sample_modules());
     modules.extend(reduce::sample_modules());
-    modules.extend(matmul::sample_modules());
+    modules.extend(matmul::sample_modules(architecture));
     modules
 }

@@ -33,12 +33,12 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
     tiled::plan(planner, &product)
 }
 
-pub(super) fn sample_modules() -> Vec<Module> {
-    let families = [
-        finish::modules,
-        skinny::modules,
-        split::modules,
-        tiled::modules,
-    ];
-    families.iter().flat_map(|modules| modules()).collect()
+pub(super) fn sample_modules(_architecture: &str) -> Vec<Module> {
+    [
+        finish::modules(),
+        skinny::modules(),
+        split::modules(),
+        tiled::modules(),
+    ]
+    .concat()
 }

@@ -10,6 +10,9 @@ use crate::plan::planner::View;
 
 pub(super) const MAX_BATCH_AXES: usize = MAX_RANK - 2;
 
+/// Up to this many rows, a product takes as long as reading `b` does.
+pub(super) const FEW_ROWS: usize = 8;
+
 /// The first matrix of an operand. Strides count elements, and are 0 along an axis of size 1.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -225,6 +228,24 @@ impl Product {
             axes: self.axes.map(swapped),
             ..*self
         }
+    }
+
+    /// The product, transposed if that leaves it a few rows rather than a few columns.
+    pub(super) fn with_short_side_down(&self) -> Self {
+        if self.n < self.m && self.n <= FEW_ROWS {
+            self.transposed()
+        } else {
+            *self
+        }
+    }
+
+    /// Whether offsets within a matrix of `a` or `b` fit the 32 bits that `near` has in the kernels.
+    pub(super) fn has_near_operands(&self) -> bool {
+        let span = |matrix: Matrix, rows: usize, columns: usize| {
+            matrix.row_stride.abs() * (rows as i64 - 1)
+                + matrix.column_stride.abs() * (columns as i64 - 1)
+        };
+        span(self.a, self.m, self.k).max(span(self.b, self.k, self.n)) <= i32::MAX.into()
     }
 
     pub(super) fn batch(&self) -> usize {

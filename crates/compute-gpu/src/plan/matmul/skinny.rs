@@ -5,11 +5,10 @@ use compute_core::{DType, GpuInfo, Result};
 
 use super::argument::Argument;
 use super::finish;
-use super::product::{Operand, Product};
+use super::product::{FEW_ROWS, Operand, Product};
 use crate::plan::module::{Family, dtype_code};
 use crate::plan::{Module, Planner};
 
-const MOST_ROWS: usize = 8;
 /// The kernel's limits of the same names.
 const MOST_THREADS: usize = 512;
 const MOST_SHARES: usize = 128;
@@ -47,7 +46,7 @@ impl Kernel {
         if dtype == DType::F64 {
             &[1]
         } else {
-            &[1, 4, MOST_ROWS]
+            &[1, 4, FEW_ROWS]
         }
     }
 
@@ -139,16 +138,12 @@ pub(super) fn modules() -> Vec<Module> {
 
 /// Plans the product if it is skinny, and says whether it was.
 pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool> {
-    let product = &if product.n < product.m {
-        product.transposed()
-    } else {
-        *product
-    };
+    let product = &product.with_short_side_down();
     let Some(kernel) = Kernel::of(product) else {
         return Ok(false);
     };
     let packed = kernel.can_pack(product);
-    if !packed && kernel.rows > 1 {
+    if (!packed && kernel.rows > 1) || !product.has_near_operands() {
         return Ok(false);
     }
     let (across, along) = kernel.block(product, planner.gpu());
