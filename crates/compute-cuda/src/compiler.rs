@@ -67,6 +67,12 @@ impl Nvrtc {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: it writes two integers, and fails only on null pointers.
         unsafe { (functions.nvrtcVersion)(&mut major, &mut minor) };
+        // NVRTC asks the loader for this by name, which fails if their folder is not on its path.
+        library.load_beside(&if cfg!(windows) {
+            format!("nvrtc-builtins64_{major}{minor}.dll")
+        } else {
+            format!("libnvrtc-builtins.so.{major}.{minor}")
+        });
         Ok(Self {
             functions,
             path: library.path,

@@ -15,6 +15,12 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
+    /// Loads another of NVIDIA's libraries for good, if it is in the same folder.
+    pub(crate) fn load_beside(&self, name: &str) {
+        // SAFETY: as in `load`.
+        std::mem::forget(unsafe { Library::new(self.path.with_file_name(name)) });
+    }
+
     /// # Safety
     /// `F` must be the type of the function `name`.
     pub(crate) unsafe fn symbol<F: Copy>(&self, name: &str) -> Result<F, String> {
