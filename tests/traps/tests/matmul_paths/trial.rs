@@ -1,7 +1,8 @@
-//! One matmul on a device, held to the accuracy contract against the CPU's f64 result.
+//! A matmul on random data, described briefly enough to write many.
 
-use compute_core::op::{Activation, Cast, Distribution, Matmul, Precision};
-use compute_core::{Buffer, DType, Device, Layout, Result, TensorSpec};
+use compute_conformance::Case;
+use compute_core::op::{Activation, Cast, Distribution, Matmul, Precision, Random};
+use compute_core::{DType, Device, Layout, Result, TensorSpec};
 
 /// A change to the values of `a` and `b`, in the order of their buffers.
 pub type Edit = fn(&mut [f64], &mut [f64]);
@@ -77,181 +78,78 @@ impl Trial {
         [self.clone(), self.with(|trial| trial.b = flipped(trial.b))]
     }
 
-    /// Checks every element, that nothing between them was written, and that a second run gives
-    /// the same bits. Returns the error relative to the result, as a ratio of Euclidean norms.
-    pub fn check(&self, device: &Device) -> f64 {
-        self.try_check(device)
-            .unwrap_or_else(|error| panic!("{self:?}: {error}"))
+    /// Holds `device` to the accuracy contract. The kit runs the case twice.
+    pub fn check(&self, device: &Device) {
+        let (op, buffers) = self.build().unwrap();
+        if let Err(failure) = Case::new(op, buffers).unwrap().check(device) {
+            panic!("{failure}");
+        }
     }
 
-    fn try_check(&self, device: &Device) -> Result<f64> {
-        let cpu = compute_cpu::device()?;
-        let data = self.data(&cpu)?;
-        let got = self.run(device, &data)?;
-        let again = self.run(device, &data)?;
-        let same = got
+    /// The buffer of an f32 `y`.
+    pub fn result(&self, device: &Device) -> Result<Vec<f32>> {
+        let (op, buffers) = self.build()?;
+        let inputs = buffers
             .iter()
-            .zip(&again)
-            .all(|(first, second)| first.to_bits() == second.to_bits());
-        assert!(same, "two runs differ: {self:?}");
-
-        let wide = self.with(|trial| {
-            (trial.dtype, trial.bias) = (DType::F64, trial.bias.and(Some(DType::F64)))
-        });
-        let expected = wide.run(&cpu, &data)?;
-        let plain = wide.with(|trial| trial.activation = None);
-        let inputs = if self.activation.is_some() {
-            plain.run(&cpu, &data)?
-        } else {
-            expected.clone()
-        };
-        let positive =
-            plain.with(|trial| (trial.alpha, trial.beta) = (trial.alpha.abs(), trial.beta.abs()));
-        let magnitudes = positive.run(
-            &cpu,
-            &data
-                .clone()
-                .map(|values| values.iter().map(|value| value.abs()).collect()),
-        )?;
-
-        let mut untouched = vec![true; got.len()];
-        let (mut error_squared, mut result_squared) = (0.0, 0.0);
-        for at in self.y.offsets() {
-            untouched[at] = false;
-            let (got, expected) = (got[at], expected[at]);
-            if !expected.is_finite() {
-                assert!(
-                    got == expected || (got.is_nan() && expected.is_nan()),
-                    "{got} at {at}, not {expected}: {self:?}"
-                );
-                continue;
-            }
-            let (error, bound) = (
-                (got - expected).abs(),
-                self.bound(magnitudes[at], inputs[at], expected),
-            );
-            assert!(
-                error <= bound,
-                "{got} at {at}, not {expected} within {bound}: {self:?}"
-            );
-            error_squared += error * error;
-            result_squared += expected * expected;
-        }
-        let written = (0..got.len()).find(|&at| {
-            untouched[at]
-                && got[at].total_cmp(&data[3][at]).is_ne()
-                && !(got[at].is_nan() && data[3][at].is_nan())
-        });
-        assert_eq!(written, None, "a write outside y: {self:?}");
-        Ok((error_squared / result_squared).sqrt())
+            .map(|bytes| device.upload(bytes))
+            .collect::<Result<Vec<_>>>()?;
+        device.run_new(&op.into(), &inputs.iter().collect::<Vec<_>>())?[0].to_vec()
     }
 
-    fn bound(&self, magnitude: f64, input: f64, expected: f64) -> f64 {
-        let unit = if self.dtype == DType::F64 {
-            1e-13
-        } else {
-            0.5f64.powi(24)
-        };
-        let k = self.a.shape()[self.a.rank() - 1] as f64;
-        let rounded_operands = if self.precision == Precision::Tf32 {
-            0.5f64.powi(9)
-        } else {
-            0.0
-        };
-        let mut bound =
-            ((k + 4.0) * unit + rounded_operands) * magnitude + k * f64::from(f32::MIN_POSITIVE);
-        if self.activation.is_some() {
-            let slack = if self.dtype.is_half() {
-                0.5f64.powi(10)
-            } else {
-                4.0 * unit
-            };
-            bound = 1.13 * bound + slack * input.abs() + 16.0 * unit * expected.abs();
-        }
-        let binade = expected.abs().log2().floor();
-        match self.dtype {
-            DType::F16 => bound + (binade.max(-14.0) - 10.0).exp2(),
-            DType::BF16 => bound + (binade.max(-126.0) - 7.0).exp2(),
-            _ => bound,
-        }
-    }
-
-    fn n(&self) -> usize {
-        self.y.shape()[self.y.rank() - 1]
-    }
-
-    /// What the buffers of `a`, `b`, the bias and `y` hold, rounded to their dtypes.
-    fn data(&self, cpu: &Device) -> Result<[Vec<f64>; 4]> {
-        cpu.set_seed(self.a.len() as u64);
-        let normal = |len: usize| -> Result<Vec<f64>> {
-            let spec = TensorSpec::contiguous(DType::F64, &[len])?;
-            let op = cpu.next_random(
-                Distribution::Normal {
-                    mean: 0.0,
-                    deviation: 1.0,
-                },
-                spec,
-            )?;
-            cpu.run_new(&op.into(), &[])?[0].to_vec()
-        };
-        let (mut a, mut b) = (normal(self.a.extent())?, normal(self.b.extent())?);
+    /// The op, and the bytes of each buffer that it reads.
+    fn build(&self) -> Result<(Matmul, Vec<Vec<u8>>)> {
+        let cpu = compute_cpu::device()?;
+        let (mut a, mut b) = (
+            normal(&cpu, 1, self.a.extent())?,
+            normal(&cpu, 2, self.b.extent())?,
+        );
         if let Some(edit) = self.edit {
             edit(&mut a, &mut b);
         }
-        // The elements after y show a write past its end.
-        let len = self.y.extent() + 16;
-        let y = if self.beta == 0.0 {
-            vec![f64::NAN; len]
-        } else {
-            normal(len)?
-        };
-        let round = |values: &[f64], dtype| download(&upload(cpu, values, dtype)?, dtype);
-        Ok([
-            round(&a, self.dtype)?,
-            round(&b, self.dtype)?,
-            round(&normal(self.n())?, self.bias.unwrap_or(self.dtype))?,
-            round(&y, self.dtype)?,
-        ])
-    }
-
-    fn run(&self, device: &Device, [a, b, bias, y]: &[Vec<f64>; 4]) -> Result<Vec<f64>> {
+        let mut buffers = vec![
+            rounded(&cpu, &a, self.dtype)?,
+            rounded(&cpu, &b, self.dtype)?,
+        ];
         let spec = |layout| TensorSpec::new(self.dtype, layout);
         let mut op = Matmul::new(spec(self.a), spec(self.b), spec(self.y))?
             .with_alpha(self.alpha)?
             .with_beta(self.beta)?
             .with_precision(self.precision);
-        let mut inputs = vec![
-            upload(device, a, self.dtype)?,
-            upload(device, b, self.dtype)?,
-        ];
         if let Some(dtype) = self.bias {
-            op = op.with_bias(TensorSpec::contiguous(dtype, &[self.n()])?)?;
-            inputs.push(upload(device, bias, dtype)?);
+            let n = op.n();
+            op = op.with_bias(TensorSpec::contiguous(dtype, &[n])?)?;
+            buffers.push(rounded(&cpu, &normal(&cpu, 3, n)?, dtype)?);
         }
         if let Some(activation) = self.activation {
             op = op.with_activation(activation);
         }
-        let y = upload(device, y, self.dtype)?;
-        device.run(&op.into(), &inputs.iter().collect::<Vec<_>>(), &[&y])?;
-        download(&y, self.dtype)
+        if self.beta != 0.0 {
+            buffers.push(rounded(
+                &cpu,
+                &normal(&cpu, 4, self.y.extent())?,
+                self.dtype,
+            )?);
+        }
+        Ok((op, buffers))
     }
 }
 
-fn cast(buffer: &Buffer, from: DType, to: DType) -> Result<Buffer> {
-    let shape = [buffer.size() / from.size()];
-    let op = Cast::new(
-        TensorSpec::contiguous(from, &shape)?,
-        TensorSpec::contiguous(to, &shape)?,
+fn normal(cpu: &Device, seed: u64, len: usize) -> Result<Vec<f64>> {
+    let standard = Distribution::Normal {
+        mean: 0.0,
+        deviation: 1.0,
+    };
+    let op = Random::new(
+        standard,
+        seed,
+        0,
+        TensorSpec::contiguous(DType::F64, &[len])?,
     )?;
-    Ok(buffer.device().run_new(&op.into(), &[buffer])?.remove(0))
+    cpu.run_new(&op.into(), &[])?[0].to_vec()
 }
 
-fn upload(device: &Device, values: &[f64], dtype: DType) -> Result<Buffer> {
-    let on_host = cast(&compute_cpu::device()?.upload(values)?, DType::F64, dtype)?;
-    device.upload(&on_host.to_vec::<u8>()?)
-}
-
-fn download(buffer: &Buffer, dtype: DType) -> Result<Vec<f64>> {
-    let on_host = compute_cpu::device()?.upload(&buffer.to_vec::<u8>()?)?;
-    cast(&on_host, dtype, DType::F64)?.to_vec()
+fn rounded(cpu: &Device, values: &[f64], dtype: DType) -> Result<Vec<u8>> {
+    let spec = |dtype| TensorSpec::contiguous(dtype, &[values.len()]);
+    let op = Cast::new(spec(DType::F64)?, spec(dtype)?)?;
+    cpu.run_new(&op.into(), &[&cpu.upload(values)?])?[0].to_vec()
 }
