@@ -101,3 +101,13 @@ fn long_sides_are_cut_only_where_rocblas_gets_them_wrong() {
         });
     }
 }
+
+#[test]
+fn unrounded_results_take_bounded_memory() {
+    Simulator::new().devices("gfx1100").run(|| {
+        let tall = Trial::new(DType::BF16, 1100, 2, 720);
+        let batched = Trial::of(DType::F16, dense(&[3, 520, 2]), dense(&[3, 2, 520]));
+        assert_eq!(cost_of(&tall.linear(None).scaled()), (2, 2));
+        assert_eq!(cost_of(&batched.linear(None)), (2, 2));
+    });
+}

@@ -146,9 +146,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
         argument.sums = scratch_sums(planner, product, 1)?;
         product.bare_into(argument.sums)
     };
-    let mark = planner.commands.len();
-    if !queue_stretches(planner, &sums)? {
-        planner.commands.truncate(mark);
+    if !vendor::all_or_nothing(planner, |planner| queue_stretches(planner, &sums))? {
         return Ok(false);
     }
     tiled::repair(planner, &sums)?;

@@ -1,10 +1,10 @@
 //! A product as calls to the vendor's BLAS: column-major, in range, and clear of its known faults.
 
-use compute_core::{GpuInfo, Result};
+use compute_core::{DType, GpuInfo, Result};
 
-use super::argument::{Argument, scratch_sums};
+use super::argument::Argument;
 use super::finish;
-use super::product::{Matrix, Operand, Product};
+use super::product::{Axis, Matrix, Operand, Product};
 use crate::blas::{self, Gemm};
 use crate::plan::{Command, Planner};
 
@@ -14,6 +14,10 @@ const MOST_MATRICES: usize = 65535;
 /// BLAS takes one batch axis, so any other costs a call for each of its positions. That pays only
 /// if a call has this many multiply-adds for each compute unit.
 const LEAST_WORK_OF_A_CALL: usize = 1 << 19;
+
+/// Bounds the memory for unrounded results, while a call still has 16 tiles of 128 x 128 for each
+/// compute unit.
+const MOST_SUMS_PER_UNIT: usize = 1 << 18;
 
 /// The most rows or columns in one call. rocBLAS for gfx12 is wrong past 2^19 of them.
 fn longest_side(gpu: &GpuInfo) -> usize {
@@ -45,14 +49,30 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
         }
         return Ok(queued);
     }
-    // An f16 or bf16 result may be rounded only once, after the epilogue.
-    let mut argument = Argument::whole(product)?;
-    argument.sums = scratch_sums(planner, product, 1)?;
-    let queued = queue(planner, &product.bare_into(argument.sums))?;
-    if queued {
-        finish::from_sums(planner, product, &argument);
+    all_or_nothing(planner, |planner| queue_through_f32(planner, product))
+}
+
+/// An f16 or bf16 result may be rounded only once, after the epilogue, so BLAS writes f32.
+fn queue_through_f32(planner: &mut Planner<'_>, product: &Product) -> Result<bool> {
+    let most = MOST_SUMS_PER_UNIT * planner.gpu().compute_units as usize;
+    let rows = if product.m * product.n <= most {
+        product.m
+    } else {
+        1 << (most / product.n).max(1).ilog2()
+    };
+    let matrices = (most / (product.m * product.n)).clamp(1, product.axes[0].size as usize);
+    let sums = planner
+        .scratch(DType::F32, &[matrices, rows, product.n])?
+        .address();
+    for piece in runs(product, matrices).flat_map(|run| bands(run, rows)) {
+        if !queue(planner, &piece.bare_into(sums))? {
+            return Ok(false);
+        }
+        let mut argument = Argument::whole(&piece)?;
+        argument.sums = sums;
+        finish::from_sums(planner, &piece, &argument);
     }
-    Ok(queued)
+    Ok(true)
 }
 
 fn is_worth_its_calls(product: &Product, gpu: &GpuInfo) -> bool {
@@ -62,35 +82,47 @@ fn is_worth_its_calls(product: &Product, gpu: &GpuInfo) -> bool {
 
 /// Queues the calls that make up the product, or none if BLAS refuses any.
 pub(super) fn queue(planner: &mut Planner<'_>, product: &Product) -> Result<bool> {
-    let mark = planner.commands.len();
-    for piece in pieces(product, longest_side(planner.gpu())) {
-        match describe(&piece) {
-            Some(gemm) if planner.resources.blas_accepts(&gemm)? => {
-                planner.commands.push(Command::Gemm(gemm))
-            }
-            _ => {
-                planner.commands.truncate(mark);
-                return Ok(false);
+    let side = longest_side(planner.gpu());
+    let pieces = runs(product, MOST_MATRICES)
+        .flat_map(|run| bands(run, side))
+        .flat_map(|band| bands(band.transposed(), side));
+    all_or_nothing(planner, |planner| {
+        for piece in pieces {
+            match describe(&piece.transposed()) {
+                Some(gemm) if planner.resources.blas_accepts(&gemm)? => {
+                    planner.commands.push(Command::Gemm(gemm))
+                }
+                _ => return Ok(false),
             }
         }
-    }
-    Ok(true)
+        Ok(true)
+    })
 }
 
-/// Cuts the product into pieces with one batch axis and no side longer than `side`.
-fn pieces(product: &Product, side: usize) -> impl Iterator<Item = Product> {
-    let run = product.axes[0].size as usize;
-    let batches = (0..product.batch()).step_by(run).flat_map(move |first| {
-        (0..run).step_by(MOST_MATRICES).map(move |start| {
-            let mut piece = product.starting_at(first + start);
-            piece.axes[0].size = (run - start).min(MOST_MATRICES) as u64;
-            piece
+/// Takes back the commands of an `attempt` that gives up.
+pub(super) fn all_or_nothing(
+    planner: &mut Planner<'_>,
+    attempt: impl FnOnce(&mut Planner<'_>) -> Result<bool>,
+) -> Result<bool> {
+    let mark = planner.commands.len();
+    let succeeded = attempt(planner)?;
+    if !succeeded {
+        planner.commands.truncate(mark);
+    }
+    Ok(succeeded)
+}
+
+/// Cuts the batch into runs of up to `matrices` along its first axis.
+fn runs(product: &Product, matrices: usize) -> impl Iterator<Item = Product> {
+    let size = product.axes[0].size as usize;
+    (0..product.batch()).step_by(size).flat_map(move |first| {
+        (0..size).step_by(matrices).map(move |start| {
+            let mut run = product.starting_at(first + start);
+            run.axes[0].size = matrices.min(size - start) as u64;
+            run.axes[1..].fill(Axis::SINGLE);
+            run
         })
-    });
-    batches
-        .flat_map(move |piece| bands(piece, side))
-        .flat_map(move |piece| bands(piece.transposed(), side))
-        .map(|piece| piece.transposed())
+    })
 }
 
 fn bands(product: Product, rows: usize) -> impl Iterator<Item = Product> {
