@@ -25,6 +25,7 @@ mod pool;
 mod scratch;
 mod simd;
 mod view;
+mod walk;
 
 use std::sync::OnceLock;
 

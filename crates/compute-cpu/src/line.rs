@@ -102,14 +102,18 @@ impl<'a> Line<'a> {
         (self.first.cast(), self.stride == 1 || self.len <= 1)
     }
 
+    #[inline(always)]
+    fn as_slice<T: Pod>(self) -> Option<&'a [T]> {
+        let (first, dense) = self.typed::<T>();
+        // SAFETY: the elements are dense, and may be read for `'a`.
+        dense.then(|| unsafe { std::slice::from_raw_parts(first, self.len) })
+    }
+
     /// The elements' bits, as any type of their size.
-    #[inline]
+    #[inline(always)]
     pub fn bits<T: Pod>(self) -> Result<Values<'a, T>> {
-        if let (first, true) = self.typed::<T>() {
-            // SAFETY: the elements are dense, and may be read for `'a`.
-            return Ok(Values::Direct(unsafe {
-                std::slice::from_raw_parts(first, self.len)
-            }));
+        if let Some(values) = self.as_slice() {
+            return Ok(Values::Direct(values));
         }
         let mut values = Scratch::new(self.len)?;
         self.copy_bits(&mut values);
@@ -133,13 +137,14 @@ impl<'a> Line<'a> {
     }
 
     /// The values of a line whose dtype computes in `T`.
-    #[inline]
+    #[inline(always)]
     pub fn read<T: Float>(self, isa: Isa) -> Result<Values<'a, T>> {
-        if self.dtype == T::DTYPE {
-            self.bits()
-        } else {
-            self.copied(isa).map(Values::Copied)
+        if self.dtype == T::DTYPE
+            && let Some(values) = self.as_slice()
+        {
+            return Ok(Values::Direct(values));
         }
+        Ok(Values::Copied(self.copied(isa)?))
     }
 
     /// Like [`Line::read`], but always a copy.
@@ -185,29 +190,38 @@ impl<'a> LineMut<'a> {
     }
 
     /// Lets `fill` set the elements' bits, as any type of their size. It must set them all.
-    #[inline]
-    pub fn write_bits<T: Pod>(&mut self, fill: impl FnOnce(&mut [T])) -> Result<()> {
-        let Line { len, stride, .. } = self.0;
+    #[inline(always)]
+    pub fn write_bits<T: Pod>(&mut self, mut fill: impl FnMut(&mut [T])) -> Result<()> {
         let (first, dense) = self.0.typed::<T>();
-        let mut staged = Scratch::new(if dense { 0 } else { len })?;
-        fill(match dense {
-            // SAFETY: the elements are dense, and ours alone.
-            true => unsafe { std::slice::from_raw_parts_mut(first, len) },
-            false => &mut staged,
-        });
-        for (index, value) in (0..).zip(staged.iter()) {
+        if !dense {
+            return self.write_strided(&mut fill);
+        }
+        // SAFETY: the elements are dense, and ours alone.
+        fill(unsafe { std::slice::from_raw_parts_mut(first, self.0.len) });
+        Ok(())
+    }
+
+    fn write_strided<T: Pod>(&mut self, fill: &mut dyn FnMut(&mut [T])) -> Result<()> {
+        let (first, mut values) = (self.0.typed::<T>().0, Scratch::new(self.0.len)?);
+        fill(&mut values);
+        for (index, value) in (0..).zip(values.iter()) {
             // SAFETY: this is one of our elements.
-            unsafe { *first.offset(index * stride) = *value };
+            unsafe { *first.offset(index * self.0.stride) = *value };
         }
         Ok(())
     }
 
     /// Lets `fill` set all the values of a line whose dtype computes in `T`.
-    #[inline]
+    #[inline(always)]
     pub fn write<T: Float>(&mut self, isa: Isa, mut fill: impl FnMut(&mut [T])) -> Result<()> {
         if self.0.dtype == T::DTYPE {
-            return self.write_bits(fill);
+            self.write_bits(fill)
+        } else {
+            self.write_half(isa, &mut fill)
         }
+    }
+
+    fn write_half<T: Float>(&mut self, isa: Isa, fill: &mut dyn FnMut(&mut [T])) -> Result<()> {
         let mut values = Scratch::new(self.0.len)?;
         fill(&mut values);
         self.narrow(isa, as_f32(&mut values))

@@ -1,6 +1,5 @@
 //! The operands of a call, cut into lines.
 
-use std::marker::PhantomData;
 use std::ops::Range;
 
 use compute_core::op::Operand;
@@ -8,14 +7,14 @@ use compute_core::{Call, DType, Error, Layout, Result};
 
 use crate::line::{Line, LineMut};
 use crate::memory::Memory;
+use crate::walk;
 
 /// A tensor that may be read for `'a`.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     start: *mut u8,
     dtype: DType,
-    layout: Layout,
-    memory: PhantomData<&'a Memory>,
+    layout: &'a Layout,
 }
 
 // SAFETY: it stands for a shared slice. Writes through an `Output` are `unsafe`.
@@ -28,22 +27,22 @@ pub(crate) struct Output<'a>(Input<'a>);
 /// Core has checked that each operand lies inside its storage, and holds that storage's lock for
 /// as long as the call lives.
 pub(crate) trait Operands<'a> {
-    fn view(&self, operand: &Operand) -> Result<Input<'a>>;
-    fn view_mut(&mut self, operand: &Operand) -> Result<Output<'a>>;
+    fn view(&self, operand: &'a Operand) -> Result<Input<'a>>;
+    fn view_mut(&mut self, operand: &'a Operand) -> Result<Output<'a>>;
 }
 
 impl<'a> Operands<'a> for Call<'a, Memory> {
-    fn view(&self, operand: &Operand) -> Result<Input<'a>> {
+    fn view(&self, operand: &'a Operand) -> Result<Input<'a>> {
         Input::aligned(self.input(operand).start().cast_mut(), operand)
     }
 
-    fn view_mut(&mut self, operand: &Operand) -> Result<Output<'a>> {
+    fn view_mut(&mut self, operand: &'a Operand) -> Result<Output<'a>> {
         Input::aligned(self.output(operand).start_mut()?, operand).map(Output)
     }
 }
 
 impl<'a> Input<'a> {
-    fn aligned(start: *mut u8, operand: &Operand) -> Result<Self> {
+    fn aligned(start: *mut u8, operand: &'a Operand) -> Result<Self> {
         let dtype = operand.dtype();
         if start.addr() & (dtype.size() - 1) != 0 {
             let name = operand.name();
@@ -56,8 +55,7 @@ impl<'a> Input<'a> {
         Ok(Self {
             start,
             dtype,
-            layout: *operand.layout(),
-            memory: PhantomData,
+            layout: operand.layout(),
         })
     }
 
@@ -65,8 +63,8 @@ impl<'a> Input<'a> {
         self.dtype
     }
 
-    pub fn layout(&self) -> &Layout {
-        &self.layout
+    pub fn layout(&self) -> &'a Layout {
+        self.layout
     }
 
     /// The address of the element at `position` in the buffer.
@@ -77,14 +75,14 @@ impl<'a> Input<'a> {
 
     /// # Safety
     /// `layout` addresses only elements that this tensor's does.
-    pub unsafe fn with_layout(self, layout: Layout) -> Self {
+    pub unsafe fn with_layout(self, layout: &'a Layout) -> Self {
         Self { layout, ..self }
     }
 
     /// The lines along the last axis, in row-major order, from the one at index `first`.
-    pub fn rows(&self, first: usize) -> impl Iterator<Item = Line<'a>> {
-        let (starts, len, stride) = self.layout.rows();
-        starts.offsets().skip(first).map(move |position| {
+    pub fn rows(self, first: usize) -> impl Iterator<Item = Line<'a>> {
+        let (len, stride) = walk::axis_from_end(self.layout, 0);
+        walk::row_starts(self.layout, first).map(move |position| {
             // SAFETY: these are elements of the layout.
             unsafe { Line::new(self.address(position), self.dtype, len, stride) }
         })
@@ -121,8 +119,8 @@ impl<'a> Output<'a> {
         self.0.dtype
     }
 
-    pub fn layout(&self) -> &Layout {
-        &self.0.layout
+    pub fn layout(&self) -> &'a Layout {
+        self.0.layout
     }
 
     /// The address of the element at `position` in the buffer.
@@ -135,11 +133,9 @@ impl<'a> Output<'a> {
     ///
     /// # Safety
     /// Nothing else uses these rows while the lines live.
-    pub unsafe fn rows(&self, range: Range<usize>) -> impl Iterator<Item = LineMut<'a>> {
-        let (starts, len, stride) = self.0.layout.rows();
-        starts
-            .offsets()
-            .skip(range.start)
+    pub unsafe fn rows(self, range: Range<usize>) -> impl Iterator<Item = LineMut<'a>> {
+        let (len, stride) = walk::axis_from_end(self.0.layout, 0);
+        walk::row_starts(self.0.layout, range.start)
             .take(range.len())
             .map(move |position| {
                 // SAFETY: these are elements of the layout, and the caller has them to itself.

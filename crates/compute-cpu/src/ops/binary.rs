@@ -9,7 +9,7 @@ use crate::view::Operands;
 
 const NANOS: f32 = 1.5 * COPY_NANOS;
 
-pub(super) fn run(isa: Isa, op: &Binary, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<()> {
     let (inputs, y) = (
         [call.view(op.a())?, call.view(op.b())?],
         call.view_mut(op.y())?,
@@ -23,7 +23,7 @@ pub(super) fn run(isa: Isa, op: &Binary, call: &mut Call<'_>) -> Result<()> {
     })
 }
 
-pub(super) fn run_in_place(isa: Isa, op: &BinaryInPlace, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run_in_place<'a>(isa: Isa, op: &'a BinaryInPlace, call: &mut Call<'a>) -> Result<()> {
     let (b, y) = (call.view(op.b())?, call.view_mut(op.y())?);
     with_float!(y.dtype(), T => {
         let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call))?;

@@ -10,7 +10,7 @@ use crate::scratch::Scratch;
 use crate::simd::Isa;
 use crate::view::Operands;
 
-pub(super) fn run(isa: Isa, op: &Cast, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Cast, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     let computes_in_f32 = |dtype: DType| dtype == DType::F32 || dtype.is_half();
     if x.dtype() == y.dtype() {

@@ -6,7 +6,7 @@ use super::elementwise::{COPY_NANOS, each_block};
 use crate::line::{Line, LineMut, with_bits};
 use crate::view::Operands;
 
-pub(super) fn run(op: &Copy, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(op: &'a Copy, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     each_block([x], y, COPY_NANOS, &|[x], y| copy_line(x, y))
 }

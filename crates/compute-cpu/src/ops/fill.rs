@@ -6,7 +6,7 @@ use super::elementwise::{COPY_NANOS, each_block};
 use crate::line::{LineMut, with_bits};
 use crate::view::Operands;
 
-pub(super) fn run(op: &Fill, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(op: &'a Fill, call: &mut Call<'a>) -> Result<()> {
     let y = call.view_mut(op.y())?;
     let element = op.value().to_bytes(y.dtype());
     each_block([], y, COPY_NANOS, &|[], y| fill_line(element, y))

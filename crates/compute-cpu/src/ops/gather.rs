@@ -14,7 +14,7 @@ use crate::view::Operands;
 /// A cache miss on each row.
 const ROW_NANOS: f32 = 30.0;
 
-pub(super) fn run(op: &Gather, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(op: &'a Gather, call: &mut Call<'a>) -> Result<()> {
     let (table, indices) = (call.view(op.table())?, call.view(op.indices())?);
     let y = call.view_mut(op.y())?;
     let (rows, count, width) = (op.table().shape()[0], op.y().shape()[0], op.y().shape()[1]);

@@ -11,16 +11,17 @@ use crate::view::Operands;
 const ROW_NANOS: f32 = 30.0;
 const NANOS: f32 = 0.2;
 
-pub(super) fn run(isa: Isa, op: &Norm, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Result<()> {
     with_float!(op.x().dtype(), T => run_as::<T>(isa, op, call))
 }
 
-fn run_as<T: Normalize>(isa: Isa, op: &Norm, call: &mut Call<'_>) -> Result<()> {
-    let parameter = |operand: &Operand| call.view(operand)?.line().read::<T>(isa);
+fn run_as<'a, T: Normalize>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Result<()> {
+    let parameter = |operand: &'a Operand| call.view(operand)?.line().read::<T>(isa);
     let weight = op.weight().map(parameter).transpose()?;
     let bias = op.bias().map(parameter).transpose()?;
     let row = Row {
         centred: op.kind() == NormKind::Layer,
+        share: 1.0 / op.width() as f64,
         eps: op.eps(),
         weight: weight.as_deref(),
         bias: bias.as_deref(),
@@ -58,6 +59,8 @@ fn run_as<T: Normalize>(isa: Isa, op: &Norm, call: &mut Call<'_>) -> Result<()> 
 /// What is done to every row.
 struct Row<'a, T> {
     centred: bool,
+    /// One over the width.
+    share: f64,
     eps: f64,
     weight: Option<&'a [T]>,
     bias: Option<&'a [T]>,
@@ -103,10 +106,11 @@ fn statistics<V: Vector>(row: &Row<'_, f32>, x: &[f32]) -> Option<Statistics> {
     if row.centred {
         // Taken about x[0], so that a constant row has that constant as its pivot.
         let differences = V::load_or(x, x[0]) - V::splat(x[0]);
-        pivot = x[0] + differences.sum() / x.len().min(V::LANES) as f32;
+        pivot = x[0] + differences.sum() * (row.share as f32).max(1.0 / V::LANES as f32);
     }
     for _ in 0..3 {
-        let (mean, mean_square) = moments::<V>(x, pivot);
+        let (sum, squares) = moments::<V>(x, pivot);
+        let (mean, mean_square) = (sum * row.share, squares * row.share);
         let offset = if row.centred { mean } else { 0.0 };
         let spread = mean_square - offset * offset + row.eps;
         if !mean_square.is_finite() || mean_square + row.eps < LEAST_VARIANCE {
@@ -125,7 +129,7 @@ fn statistics<V: Vector>(row: &Row<'_, f32>, x: &[f32]) -> Option<Statistics> {
     None
 }
 
-/// The means of `x - pivot` and of its square.
+/// The sums of `x - pivot` and of its square.
 #[inline(always)]
 fn moments<V: Vector>(x: &[f32], pivot: f32) -> (f64, f64) {
     /// Terms that a lane adds in f32, each of which may cost a rounding; the bound allows 67.
@@ -145,8 +149,7 @@ fn moments<V: Vector>(x: &[f32], pivot: f32) -> (f64, f64) {
         total += f64::from(sum.sum());
         total_squares += f64::from(squares.sum());
     }
-    let share = 1.0 / x.len() as f64;
-    (total * share, total_squares * share)
+    (total, total_squares)
 }
 
 #[inline(always)]

@@ -15,7 +15,7 @@ const CHUNK: usize = 1024;
 /// Roughly the time for one element.
 const NANOS: f32 = 4.0;
 
-pub(super) fn run(isa: Isa, op: &Random, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Random, call: &mut Call<'a>) -> Result<()> {
     let y = call.view_mut(op.y())?;
     let mut layout = [*y.layout()];
     Layout::coalesce(&mut layout);

@@ -22,7 +22,7 @@ pub(super) fn supports(op: &Reduce) -> bool {
     matches!(op.reduction(), Sum | Mean | Max | ArgMax)
 }
 
-pub(super) fn run(isa: Isa, op: &Reduce, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Reduce, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     let (starts, len, stride) = x.layout().rows();
     let (_, neighbours, gap) = starts.rows();
@@ -34,7 +34,7 @@ pub(super) fn run(isa: Isa, op: &Reduce, call: &mut Call<'_>) -> Result<()> {
     with_float!(x.dtype(), T => {
         if neighbours >= 8 && (len < LANES || gap.abs() < stride.abs()) {
             // SAFETY: these are the first elements of the rows of `x`.
-            let firsts = unsafe { x.with_layout(starts) };
+            let firsts = unsafe { x.with_layout(&starts) };
             each_block([firsts], y, len as f32 * NANOS, &|[firsts], y| {
                 // SAFETY: these are the elements at `index` in the same rows.
                 reducer.across::<T>(|index| unsafe { firsts.shifted(index as isize * stride) }, y)
@@ -126,7 +126,7 @@ impl Reducer {
         }
         y.write_bits(|y| {
             y.iter_mut()
-                .zip(values)
+                .zip(&*values)
                 .for_each(|(y, value)| *y = *value as f32)
         })
     }

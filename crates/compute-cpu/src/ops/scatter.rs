@@ -7,7 +7,7 @@ use super::gather::index_at;
 use crate::view::Operands;
 
 /// One thread writes the rows in order, so that of equal indices the last wins.
-pub(super) fn run(op: &Scatter, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(op: &'a Scatter, call: &mut Call<'a>) -> Result<()> {
     let (x, indices) = (call.view(op.x())?, call.view(op.indices())?);
     let y = call.view_mut(op.y())?;
     let mut outcome = Ok(());

@@ -7,7 +7,7 @@ use super::elementwise::{COPY_NANOS, each_block};
 use crate::line::{Line, LineMut, with_bits};
 use crate::view::Operands;
 
-pub(super) fn run(op: &Select, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(op: &'a Select, call: &mut Call<'a>) -> Result<()> {
     let inputs = [
         call.view(op.condition())?,
         call.view(op.a())?,

@@ -7,49 +7,53 @@ use crate::math::exp_of_nonpositive;
 use crate::parallel;
 use crate::simd::{Isa, Pair, Vector, each_vector, prefetch_vector, vectorize};
 use crate::view::Operands;
+use crate::walk;
 
 /// Roughly the time for one row, and for each of its elements.
 const ROW_NANOS: f32 = 40.0;
 const NANOS: f32 = 0.4;
 
-pub(super) fn run(isa: Isa, op: &Softmax, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Softmax, call: &mut Call<'a>) -> Result<()> {
     with_float!(op.x().dtype(), T => run_as::<T>(isa, op, call))
 }
 
-fn run_as<T: Probabilities>(isa: Isa, op: &Softmax, call: &mut Call<'_>) -> Result<()> {
+fn run_as<'a, T: Probabilities>(isa: Isa, op: &'a Softmax, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     let mask = op.mask().map(|mask| call.view(mask)).transpose()?;
-    let (starts, width, _) = x.layout().rows();
-    let height = starts.shape().last().copied().unwrap_or(1);
+    let [width, height] = [0, 1].map(|back| walk::axis_from_end(x.layout(), back).0);
 
-    parallel::each_range(starts.len(), ROW_NANOS + width as f32 * NANOS, &|range| {
-        let mut masks = mask.as_ref().map(|mask| mask.rows(range.start));
-        // SAFETY: no other task has these rows.
-        let rows = x.rows(range.start).zip(unsafe { y.rows(range.clone()) });
-        for (index, (x, mut y)) in range.zip(rows) {
-            let visible = match op.causal() {
-                true => (index % height + 1 + width).saturating_sub(height),
-                false => width,
-            };
-            let x = x.part(0..visible).read(isa)?;
-            let mask = masks.as_mut().and_then(Iterator::next);
-            let mask = mask
-                .map(|mask| mask.part(0..visible).read(isa))
-                .transpose()?;
-            let scores = Scores {
-                x: &x,
-                scale: op.scale(),
-                mask: mask.as_deref(),
-            };
-            y.write(isa, |y| {
-                let (shown, hidden) = y.split_at_mut(visible);
-                T::softmax(isa, &scores, shown);
-                let spoilt = shown.first().copied().filter(|first| first.is_nan());
-                hidden.fill(spoilt.unwrap_or(T::zeroed()));
-            })?;
-        }
-        Ok(())
-    })
+    parallel::each_range(
+        walk::count(x.layout(), 1),
+        ROW_NANOS + width as f32 * NANOS,
+        &|range| {
+            let mut masks = mask.as_ref().map(|mask| mask.rows(range.start));
+            // SAFETY: no other task has these rows.
+            let rows = x.rows(range.start).zip(unsafe { y.rows(range.clone()) });
+            for (index, (x, mut y)) in range.zip(rows) {
+                let visible = match op.causal() {
+                    true => (index % height + 1 + width).saturating_sub(height),
+                    false => width,
+                };
+                let x = x.part(0..visible).read(isa)?;
+                let mask = masks.as_mut().and_then(Iterator::next);
+                let mask = mask
+                    .map(|mask| mask.part(0..visible).read(isa))
+                    .transpose()?;
+                let scores = Scores {
+                    x: &x,
+                    scale: op.scale(),
+                    mask: mask.as_deref(),
+                };
+                y.write(isa, |y| {
+                    let (shown, hidden) = y.split_at_mut(visible);
+                    T::softmax(isa, &scores, shown);
+                    let spoilt = shown.first().copied().filter(|first| first.is_nan());
+                    hidden.fill(spoilt.unwrap_or(T::zeroed()));
+                })?;
+            }
+            Ok(())
+        },
+    )
 }
 
 /// One row of `scale * x + mask`.

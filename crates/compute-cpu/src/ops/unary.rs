@@ -10,7 +10,7 @@ use crate::math;
 use crate::simd::{Isa, Pair, Vector, each_vector, vectorize};
 use crate::view::Operands;
 
-pub(super) fn run(isa: Isa, op: &Unary, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Unary, call: &mut Call<'a>) -> Result<()> {
     let function = Function::of(op.function()).ok_or_else(|| unsupported(call))?;
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     with_float!(y.dtype(), T => each_block([x], y, function.nanos(y.dtype()), &|[x], mut y| {
@@ -19,7 +19,7 @@ pub(super) fn run(isa: Isa, op: &Unary, call: &mut Call<'_>) -> Result<()> {
     }))
 }
 
-pub(super) fn run_in_place(isa: Isa, op: &UnaryInPlace, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run_in_place<'a>(isa: Isa, op: &'a UnaryInPlace, call: &mut Call<'a>) -> Result<()> {
     let function = Function::of(op.function()).ok_or_else(|| unsupported(call))?;
     let y = call.view_mut(op.y())?;
     with_float!(y.dtype(), T => each_block([], y, function.nanos(y.dtype()), &|[], mut y| {

@@ -38,12 +38,17 @@ impl Vector for Neon {
 
     #[inline(always)]
     fn load_or(values: &[f32], padding: f32) -> Self {
-        Self(bytemuck::cast(super::portable::padded(values, padding)))
+        let lanes = super::portable::padded(values, padding);
+        // SAFETY: the CPU has NEON, and the array holds a whole vector.
+        Self(unsafe { vld1q_f32(lanes.as_ptr()) })
     }
 
     #[inline(always)]
     fn store(self, values: &mut [f32]) {
-        super::portable::store_first(bytemuck::cast(self.0), values);
+        let mut lanes = [0.0; Self::LANES];
+        // SAFETY: the CPU has NEON, and the array holds a whole vector.
+        unsafe { vst1q_f32(lanes.as_mut_ptr(), self.0) };
+        super::portable::store_first(lanes, values);
     }
 
     #[inline(always)]

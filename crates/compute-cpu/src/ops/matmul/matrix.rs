@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use compute_core::{DType, Element};
+use compute_core::{DType, Element, Layout};
 
 use crate::line::Line;
+use crate::walk::axis_from_end;
 
 /// The address and layout of a matrix. It promises nothing by itself: the functions that touch
 /// its elements are `unsafe`.
@@ -22,6 +23,21 @@ pub(super) struct Matrix {
 unsafe impl Sync for Matrix {}
 
 impl Matrix {
+    /// A matrix at `first`, laid out like the last two axes of `layout`.
+    #[inline]
+    pub fn last_axes(first: *mut u8, dtype: DType, layout: &Layout) -> Self {
+        let ((rows, row_stride), (columns, column_stride)) =
+            (axis_from_end(layout, 1), axis_from_end(layout, 0));
+        Self {
+            first,
+            dtype,
+            rows,
+            columns,
+            row_stride,
+            column_stride,
+        }
+    }
+
     /// A row-major matrix in `memory`.
     pub fn over<T: Element>(
         memory: &mut [T],

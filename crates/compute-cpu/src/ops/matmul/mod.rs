@@ -21,6 +21,7 @@ use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::Isa;
 use crate::view::Operands;
+use crate::walk;
 use blocked::Blocking;
 use matrix::Matrix;
 use tiling::Tiling;
@@ -31,90 +32,85 @@ const FMA_NANOS: f32 = 0.02;
 const ELEMENT_NANOS: f32 = 0.1;
 const PRODUCT_NANOS: f32 = 100.0;
 
-pub(super) fn run(isa: Isa, op: &Matmul, call: &mut Call<'_>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<()> {
     let (a, b, y) = (
         call.view(op.a())?,
         call.view(op.b())?,
         call.view_mut(op.y())?,
     );
     let bias = op.bias().map(|bias| call.view(bias)).transpose()?;
-    let dtype = y.dtype();
-    let (mut batches, [a_matrix, b_matrix, c_matrix]) =
-        split_batches(dtype, [a.layout(), b.layout(), y.layout()]);
-    let mut whole = Product {
-        a: a_matrix,
-        b: b_matrix,
-        c: c_matrix,
-        bias: None,
-        alpha: op.alpha(),
-        beta: op.beta(),
-        activation: op
-            .activation()
-            .and_then(|activation| Function::of(activation.into())),
-    };
-    whole.fold_batch(&mut batches);
-    whole.bias = bias.map(|bias| Matrix {
-        first: bias.address(bias.layout().offset()),
-        dtype: bias.dtype(),
-        row_stride: 0,
-        column_stride: bias.layout().strides()[0],
-        ..whole.c
-    });
-    let transposed = whole.is_faster_transposed();
-    let orient = |product: Product| {
-        if transposed {
+    let folded = fold_batch([a.layout(), b.layout(), y.layout()])?;
+    let layouts = folded
+        .as_ref()
+        .map_or([a.layout(), b.layout(), y.layout()], <[_; 3]>::each_ref);
+
+    let product_at = |index: usize| {
+        let start = |layout| walk::start(layout, 2, index);
+        let c = Matrix::last_axes(y.address(start(layouts[2])), y.dtype(), layouts[2]);
+        let product = Product {
+            a: Matrix::last_axes(a.address(start(layouts[0])), a.dtype(), layouts[0]),
+            b: Matrix::last_axes(b.address(start(layouts[1])), b.dtype(), layouts[1]),
+            c,
+            bias: bias.map(|bias| Matrix {
+                first: bias.address(bias.layout().offset()),
+                dtype: bias.dtype(),
+                row_stride: 0,
+                column_stride: bias.layout().strides()[0],
+                ..c
+            }),
+            alpha: op.alpha(),
+            beta: op.beta(),
+            activation: op
+                .activation()
+                .and_then(|activation| Function::of(activation.into())),
+        };
+        if product.is_faster_transposed() {
             product.transposed()
         } else {
             product
         }
     };
 
-    let shape = orient(whole);
-    let (batch, method) = (batches[0].len(), Method::choose(isa, &shape));
-    let threads = parallel::threads_for(batch as f32 * shape.nanos());
+    let (batch, first) = (walk::count(layouts[2], 2), product_at(0));
+    let method = Method::choose(isa, &first);
+    let threads = parallel::threads_for(batch as f32 * first.nanos());
     let tiling = match method {
         // matrixmultiply may round differently at the edges of what it is given.
-        Method::Double => Tiling::fixed(shape.c.rows, shape.c.columns),
-        _ => Tiling::new(batch, shape.c.rows, shape.c.columns, threads),
+        Method::Double => Tiling::fixed(first.c.rows, first.c.columns),
+        _ => Tiling::new(batch, first.c.rows, first.c.columns, threads),
     };
     parallel::each_index(batch * tiling.len(), threads, &|task| {
-        let [a_start, b_start, y_start] = batches.each_ref().map(|starts| {
-            starts
-                .offsets()
-                .nth(task / tiling.len())
-                .expect("the task is within the batch")
-        });
-        let mut product = whole;
-        product.a.first = a.address(a_start);
-        product.b.first = b.address(b_start);
-        product.c.first = y.address(y_start);
         let (rows, columns) = tiling.tile(task % tiling.len());
+        let tile = product_at(task / tiling.len()).tile(rows, columns);
         // SAFETY: these are parts of the operands, and no other task has this tile of the output.
-        with_float!(dtype, T => unsafe { orient(product).tile(rows, columns).run::<T>(isa, method) })
+        with_float!(y.dtype(), T => unsafe { tile.run::<T>(isa, method) })
     })
 }
 
-/// Where each matrix of a batch starts, and what each looks like.
-fn split_batches(dtype: DType, layouts: [&Layout; 3]) -> ([Layout; 3], [Matrix; 3]) {
-    let split = layouts.map(|layout| {
-        let (row_starts, columns, column_stride) = layout.rows();
-        let (starts, rows, row_stride) = row_starts.rows();
-        let first = std::ptr::null_mut();
-        (
-            starts,
-            Matrix {
-                first,
-                dtype,
-                rows,
-                columns,
-                row_stride,
-                column_stride,
-            },
-        )
-    });
-    let mut batches = split.map(|(starts, _)| starts);
-    Layout::coalesce(&mut batches);
-    (batches, split.map(|(_, matrix)| matrix))
+/// Makes one tall product of matrices that share their B, so that B is read once.
+fn fold_batch(layouts: [&Layout; 3]) -> Result<Option<[Layout; 3]>> {
+    let [a, b, y] = layouts;
+    let Some(batch_axes) = b.rank().checked_sub(2) else {
+        return Ok(None);
+    };
+    let repeats = |&axis: &usize| b.strides()[axis] == 0 || b.shape()[axis] == 1;
+    let kept = batch_axes - (0..batch_axes).rev().take_while(repeats).count();
+    let copies: usize = b.shape()[kept..batch_axes].iter().product();
+    if copies == 1 {
+        return Ok(None);
+    }
+    let shape = |rows: usize, columns: usize| [&b.shape()[..kept], &[rows, columns]].concat();
+    let (m, k, n) = (
+        a.shape()[batch_axes],
+        b.shape()[batch_axes],
+        b.shape()[batch_axes + 1],
+    );
+    let strides = [&b.strides()[..kept], &b.strides()[batch_axes..]].concat();
+    let b = Layout::new(b.offset(), &shape(k, n), &strides)?;
+    let tall = a
+        .reshape(&shape(copies * m, k))?
+        .zip(y.reshape(&shape(copies * m, n))?);
+    Ok(tall.map(|(a, y)| [a, b, y]))
 }
 
 /// `c = activation(alpha a b + beta c + bias)`, with the bias in the shape of `c`.
@@ -154,27 +150,6 @@ impl Method {
 }
 
 impl Product {
-    /// Makes one tall product of a batch that shares B, so that B is packed once.
-    fn fold_batch(&mut self, batches: &mut [Layout; 3]) {
-        let [
-            (a_rest, count, a_step),
-            (b_rest, _, b_step),
-            (c_rest, _, c_step),
-        ] = batches.each_ref().map(Layout::rows);
-        let continues = |matrix: &Matrix, step| step == matrix.row_stride * matrix.rows as isize;
-        if count == 1 || b_step != 0 {
-            return;
-        }
-        if self.c.rows == 1 {
-            (self.a.row_stride, self.c.row_stride) = (a_step, c_step);
-        }
-        if continues(&self.a, a_step) && continues(&self.c, c_step) {
-            self.a.rows *= count;
-            self.c.rows *= count;
-            *batches = [a_rest, b_rest, c_rest];
-        }
-    }
-
     /// The kernels want any short side to be the rows, and else an output with dense rows.
     fn is_faster_transposed(&self) -> bool {
         const NARROW: usize = 8;

@@ -39,8 +39,8 @@ impl Cut {
     }
 
     fn part(&self, index: usize) -> Range<usize> {
-        let edge =
-            |index: usize| (self.steps() as u128 * index as u128 / self.parts as u128) as usize;
+        let (each, extra) = (self.steps() / self.parts, self.steps() % self.parts);
+        let edge = |index: usize| index * each + index.min(extra);
         edge(index) * self.step..self.len.min(edge(index + 1) * self.step)
     }
 }
