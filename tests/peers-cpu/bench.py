@@ -215,9 +215,8 @@ def main() -> None:
 
     rust = ctypes.CDLL(str(options.rust.resolve()))
     rust.best_time.restype = ctypes.c_double
-    print(
-        f"threads: {options.threads}, NumPy {np.__version__}, ONNX Runtime {onnxruntime.__version__}"
-    )
+    versions = f"NumPy {np.__version__}, ONNX Runtime {onnxruntime.__version__}"
+    print(f"threads: {options.threads}, {versions}")
     for case in cases():
         if re.search(options.cases, str(case)):
             print(report(case, measure(case, rust, options)), flush=True)

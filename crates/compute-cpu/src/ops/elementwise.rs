@@ -25,12 +25,34 @@ const LINE_NANOS: f32 = 20.0;
 /// The most inputs that any op has, and its output.
 const MAX_OPERANDS: usize = 4;
 
+type Block<'a, const N: usize> = dyn Fn([Line<'_>; N], LineMut<'_>) -> Result<()> + Sync + 'a;
+
 /// Calls `block` on matching lines of every input and of `y`, which together cover `y` once.
 pub(super) fn each_block<const N: usize>(
     inputs: [Input<'_>; N],
     y: Output<'_>,
     nanos_per_element: f32,
-    block: &(dyn Fn([Line<'_>; N], LineMut<'_>) -> Result<()> + Sync),
+    block: &Block<'_, N>,
+) -> Result<()> {
+    each_tile(inputs, y, nanos_per_element, is_transposed, block)
+}
+
+/// Like [`each_block`], but a line is always the input's own memory, and never a copy.
+pub(super) fn each_block_uncopied(
+    x: Input<'_>,
+    y: Output<'_>,
+    nanos_per_element: f32,
+    block: &Block<'_, 1>,
+) -> Result<()> {
+    each_tile([x], y, nanos_per_element, |_| false, block)
+}
+
+fn each_tile<const N: usize>(
+    inputs: [Input<'_>; N],
+    y: Output<'_>,
+    nanos_per_element: f32,
+    is_transposed: fn(&Layout) -> bool,
+    block: &Block<'_, N>,
 ) -> Result<()> {
     let mut layouts = [*y.layout(); MAX_OPERANDS];
     let layouts = &mut layouts[..=N];

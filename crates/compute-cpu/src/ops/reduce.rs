@@ -2,7 +2,7 @@ use compute_core::op::{Reduce, Reduction};
 use compute_core::{DType, Result};
 
 use super::cast::round_each;
-use super::elementwise::each_block;
+use super::elementwise::each_block_uncopied;
 use super::{Call, pieces};
 use crate::line::{Float, Line, LineMut, with_float};
 use crate::parallel;
@@ -35,7 +35,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Reduce, call: &mut Call<'a>) -> Result<(
         if neighbours >= 8 && (len < LANES || gap.abs() < stride.abs()) {
             // SAFETY: these are the first elements of the rows of `x`.
             let firsts = unsafe { x.with_layout(&starts) };
-            each_block([firsts], y, len as f32 * NANOS, &|[firsts], y| {
+            each_block_uncopied(firsts, y, len as f32 * NANOS, &|[firsts], y| {
                 // SAFETY: these are the elements at `index` in the same rows.
                 reducer.across::<T>(|index| unsafe { firsts.shifted(index as isize * stride) }, y)
             })
