@@ -1,5 +1,6 @@
 //! The `compute` program: inspect, check and benchmark devices.
 
+mod bench;
 mod case;
 mod check;
 mod info;
@@ -29,6 +30,8 @@ enum Command {
     Run(case::RunArgs),
     /// Say whether a case file's result is within the accuracy contract
     Judge(case::JudgeArgs),
+    /// Time ops, beside a plain copy of the same bytes
+    Bench(bench::BenchArgs),
     /// Compile the kernel families for an architecture, with no GPU
     Kernels(kernels::KernelsArgs),
 }
@@ -59,6 +62,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Run(args) => case::run(&args),
         Command::Judge(args) => case::judge(&args),
+        Command::Bench(args) => bench::run(&args),
         Command::Kernels(args) => kernels::run(&args),
     };
     match verdict {

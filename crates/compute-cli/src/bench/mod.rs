@@ -1,0 +1,167 @@
+//! `compute bench`: times ops on random data, beside a plain copy of as many bytes.
+
+mod memory_bound;
+mod shape;
+mod timing;
+mod verify;
+mod workload;
+
+use compute_core::{DType, Device, DeviceKind, Op};
+use serde_json::json;
+use shape::Shape;
+use workload::{Request, Workload};
+
+use crate::{DeviceArg, Result, Verdict, note, print};
+
+#[derive(clap::Args)]
+pub struct BenchArgs {
+    #[command(flatten)]
+    device: DeviceArg,
+    /// The ops to time, separated by commas [default: the main ones]
+    #[arg(long, value_delimiter = ',', value_parser = workloads().map(|workload| workload.name).collect::<Vec<_>>())]
+    op: Vec<String>,
+    /// f32, f16, bf16 or f64; several are separated by commas
+    #[arg(long, value_delimiter = ',', default_value = "f32")]
+    dtype: Vec<DType>,
+    /// RxC, or MxKxN for a matrix product; several are separated by commas
+    #[arg(long, value_delimiter = ',')]
+    shape: Vec<Shape>,
+    /// Start each input this many elements into its buffer
+    #[arg(long, default_value_t = 0, value_name = "ELEMENTS")]
+    offset: u16,
+    /// How many timings the median is taken of
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
+    samples: u16,
+    /// Threads of the CPU backend [default: one for each core]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+fn workloads() -> impl Iterator<Item = &'static Workload> {
+    memory_bound::WORKLOADS.iter()
+}
+
+pub fn run(args: &BenchArgs) -> Result<Verdict> {
+    if let Some(threads) = args.threads {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.into())
+            .build_global()?;
+    }
+    let device = args.device.open()?;
+    let jobs = jobs(args, &device)?;
+    if !args.json {
+        print(format_args!("{device}: {}", device.info().name))?;
+        print(format_args!(
+            "{:16}{:6}{:20}{:>12}{:>12}  speed",
+            "op", "dtype", "shape", "median us", "best us"
+        ))?;
+    }
+    let mut verdict = Verdict::Fine;
+    for Job {
+        workload,
+        request,
+        op,
+    } in jobs
+    {
+        let (timing, operands) = timing::time(&device, &op, args.samples.into())?;
+        let (name, dtype, shape) = (workload.name, request.dtype, Shape(request.shape.to_vec()));
+        if let Some(error) = verify::excess_error(workload, &request, &operands)? {
+            note(format_args!(
+                "{name} {dtype} {shape} is wrong: its relative error is {error:.1e}"
+            ));
+            verdict = Verdict::Wrong;
+            continue;
+        }
+        drop(operands);
+        let mut row = json!({
+            "op": name, "dtype": dtype.name(), "shape": shape.to_string(), "device": device.id(),
+            "median_us": timing.median, "best_us": timing.best,
+        });
+        let speed = if let Op::Matmul(matmul) = &op {
+            let operations = 2.0 * matmul.y().layout().len() as f64 * matmul.k() as f64;
+            let gflops = operations / timing.median / 1e3;
+            row["gflops"] = gflops.into();
+            format!("{gflops:.1} GFLOP/s")
+        } else {
+            let bytes = timing::bytes_moved(&op);
+            let copy = timing::time_copy(&device, bytes, args.samples.into())?;
+            row["copy_us"] = copy.into();
+            format!(
+                "{:.1} GB/s, {:.0}% of a copy",
+                bytes as f64 / timing.median / 1e3,
+                100.0 * copy / timing.median
+            )
+        };
+        if args.json {
+            print(row)?;
+        } else {
+            print(format_args!(
+                "{name:16}{dtype:6}{shape:20}{:12.2}{:12.2}  {speed}",
+                timing.median, timing.best
+            ))?;
+        }
+    }
+    Ok(verdict)
+}
+
+struct Job<'a> {
+    workload: &'static Workload,
+    request: Request<'a>,
+    op: Op,
+}
+
+/// Everything that was asked for, so that a bad request is refused before any timing starts.
+fn jobs<'a>(args: &'a BenchArgs, device: &Device) -> Result<Vec<Job<'a>>> {
+    let named = |workload: &Workload| args.op.iter().any(|name| name == workload.name);
+    let mut jobs = Vec::new();
+    let mut unused: Vec<&Shape> = args.shape.iter().collect();
+    for workload in workloads().filter(|&it| named(it) || (args.op.is_empty() && it.by_default)) {
+        let fits = |shape: &Shape| workload.ranks.contains(&shape.0.len());
+        unused.retain(|shape| !fits(shape));
+        let on_gpu = device.info().kind == DeviceKind::Gpu;
+        let usual = if on_gpu {
+            workload.gpu_shape
+        } else {
+            workload.cpu_shape
+        };
+        let shapes: Vec<&[usize]> = match &args.shape[..] {
+            [] => vec![usual],
+            given => given
+                .iter()
+                .filter(|shape| fits(shape))
+                .map(|shape| &shape.0[..])
+                .collect(),
+        };
+        if shapes.is_empty() && named(workload) {
+            return Err(format!(
+                "{} needs a shape like {}",
+                workload.name,
+                Shape(usual.to_vec())
+            )
+            .into());
+        }
+        for &dtype in &args.dtype {
+            for &shape in &shapes {
+                let request = Request {
+                    dtype,
+                    shape,
+                    offset: args.offset.into(),
+                };
+                jobs.push(Job {
+                    workload,
+                    request,
+                    op: (workload.build)(&request)?,
+                });
+            }
+        }
+    }
+    match unused.first() {
+        Some(shape) => {
+            Err(format!("no chosen op takes the shape {shape}; write RxC or MxKxN").into())
+        }
+        None => Ok(jobs),
+    }
+}

@@ -1,0 +1,108 @@
+//! Timing that keeps launch gaps and warm caches out of a GPU's figures.
+
+use compute_core::op::{Cast, Copy, Distribution};
+use compute_core::{Buffer, DType, Device, DeviceKind, Op, Result, TensorSpec};
+
+/// Several times the largest L2 or Infinity Cache in use.
+const ROTATED_BYTES: usize = 512 << 20;
+const MOST_SETS: usize = 256;
+/// Long enough for the start of a graph, about 10 us, not to count.
+const SAMPLE_MICROSECONDS: f64 = 2000.0;
+const MOST_RUNS_PER_SAMPLE: usize = 512;
+
+/// Microseconds for one run.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    pub median: f64,
+    pub best: f64,
+}
+
+/// One buffer for each operand of an op.
+pub struct Operands {
+    pub inputs: Vec<Buffer>,
+    pub outputs: Vec<Buffer>,
+}
+
+impl Operands {
+    /// Inputs are drawn from the standard normal distribution.
+    pub fn random(device: &Device, op: &Op) -> Result<Self> {
+        let normal = Distribution::Normal {
+            mean: 0.0,
+            deviation: 1.0,
+        };
+        let draw = |spec: &TensorSpec| {
+            let whole = TensorSpec::contiguous(spec.dtype(), &[spec.layout().extent()])?;
+            Ok(device
+                .run_new(&device.next_random(normal, whole)?.into(), &[])?
+                .remove(0))
+        };
+        Ok(Self {
+            inputs: op
+                .inputs()
+                .iter()
+                .map(|input| draw(input))
+                .collect::<Result<_>>()?,
+            outputs: op
+                .outputs()
+                .iter()
+                .map(|output| device.alloc(output.buffer_size()))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    fn run(&self, device: &Device, op: &Op) -> Result<()> {
+        let (inputs, outputs): (Vec<_>, Vec<_>) =
+            (self.inputs.iter().collect(), self.outputs.iter().collect());
+        device.run(op, &inputs, &outputs)
+    }
+}
+
+/// The bytes that `op` cannot avoid moving: each operand once.
+pub fn bytes_moved(op: &Op) -> usize {
+    let operands = op.inputs().iter().chain(op.outputs());
+    operands.map(|operand| operand.buffer_size()).sum()
+}
+
+/// Times `op`, and gives back one set of operands as the op left them.
+///
+/// A GPU replays a graph over so many sets that none is still cached when its turn comes again.
+/// A CPU keeps to one set, since its callers' data is often cached.
+pub fn time(device: &Device, op: &Op, samples: usize) -> Result<(Timing, Operands)> {
+    let sets = match device.info().kind {
+        DeviceKind::Gpu => ROTATED_BYTES.div_ceil(bytes_moved(op)).min(MOST_SETS),
+        _ => 1,
+    };
+    let mut sets = (0..sets)
+        .map(|_| Operands::random(device, op))
+        .collect::<Result<Vec<_>>>()?;
+    let round = || sets.iter().try_for_each(|set| set.run(device, op));
+    round()?;
+    let round_microseconds = device.time(round)?.as_secs_f64() * 1e6;
+    let wanted_rounds = (SAMPLE_MICROSECONDS / round_microseconds).ceil() as usize;
+    let rounds = wanted_rounds.clamp(1, MOST_RUNS_PER_SAMPLE / sets.len());
+
+    let (graph, ()) = device.record(|| (0..rounds).try_for_each(|_| round()))?;
+    graph.replay()?;
+    let sample = |_| {
+        let elapsed = device.time(|| graph.replay())?;
+        Ok(elapsed.as_secs_f64() * 1e6 / (rounds * sets.len()) as f64)
+    };
+    let mut times = (0..samples).map(sample).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok((
+        Timing {
+            median: times[samples / 2],
+            best: times[0],
+        },
+        sets.swap_remove(0),
+    ))
+}
+
+/// The time of a plain copy that moves `bytes` in all, half read and half written.
+///
+/// It is the faster of two: on a GPU, `Copy` is the driver's and `Cast` is a kernel of ours.
+pub fn time_copy(device: &Device, bytes: usize, samples: usize) -> Result<f64> {
+    let spec = TensorSpec::contiguous(DType::F32, &[bytes.div_ceil(2 * size_of::<f32>())])?;
+    let median = |op: Op| time(device, &op, samples).map(|(timing, _)| timing.median);
+    Ok(median(Copy::new(spec, spec)?.into())?.min(median(Cast::new(spec, spec)?.into())?))
+}
