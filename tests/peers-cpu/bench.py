@@ -28,8 +28,10 @@ Timer = Callable[[], float]
 THREAD_VARIABLES = ("RAYON_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MATMUL_NUM_THREADS")
 ROW_LIBRARIES = ("compute", "rten", "candle", "onnxruntime")
 MATMUL_LIBRARIES = ("compute", "openblas", "matrixmultiply", "gemm", "rten", "candle")
-# OpenBLAS and ONNX Runtime keep their threads spinning for a while after a call.
-SPINNING_SECONDS = 0.12
+# OpenBLAS and ONNX Runtime keep their threads spinning after a call, which would slow the next
+# library. OpenBLAS is told to stop after 2^24 cycles, still far more than lie between two calls.
+SPINNING_SECONDS = {"openblas": 0.02, "onnxruntime": 0.15}
+OPENBLAS_SPIN = {"OPENBLAS_THREAD_TIMEOUT": "24"}
 EPS = 1e-5
 
 
@@ -177,8 +179,8 @@ def measure(case: Case, rust: ctypes.CDLL, options: argparse.Namespace) -> dict[
             best[library] = min(best[library], run())
             if not np.abs(y[-1] - expected).max() <= 1e-4 * np.abs(expected).max():
                 sys.exit(f"{library} gave a wrong result for {case}")
-            if options.threads > 1 and library in ("openblas", "onnxruntime"):
-                time.sleep(SPINNING_SECONDS)
+            if options.threads > 1:
+                time.sleep(SPINNING_SECONDS.get(library, 0))
     return best
 
 
@@ -208,10 +210,10 @@ def main() -> None:
     options = parser.parse_args()
 
     # The libraries read these as they load.
-    threads = dict.fromkeys(THREAD_VARIABLES, str(options.threads))
-    if not threads.items() <= os.environ.items():
+    settings = dict.fromkeys(THREAD_VARIABLES, str(options.threads)) | OPENBLAS_SPIN
+    if not settings.items() <= os.environ.items():
         command = [sys.executable, *sys.argv]
-        sys.exit(subprocess.run(command, env=os.environ | threads, check=False).returncode)
+        sys.exit(subprocess.run(command, env=os.environ | settings, check=False).returncode)
 
     rust = ctypes.CDLL(str(options.rust.resolve()))
     rust.best_time.restype = ctypes.c_double

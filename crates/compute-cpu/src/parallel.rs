@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 
 use compute_core::{Error, Result};
 
-/// The least work, in nanoseconds, that is worth one more thread.
-const NANOS_PER_THREAD: f32 = 12_000.0;
+/// The least work, in nanoseconds, that is worth one more thread. Sharing costs about 4 us.
+const NANOS_PER_THREAD: f32 = 8_000.0;
 /// Enough that a thread which starts late or runs slowly holds up the others little.
 const RANGES_PER_THREAD: usize = 8;
 /// About as long as it takes to sleep and be woken.

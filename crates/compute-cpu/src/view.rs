@@ -79,10 +79,15 @@ impl<'a> Input<'a> {
         Self { layout, ..self }
     }
 
-    /// The lines along the last axis, in row-major order, from the one at index `first`.
-    pub fn rows(self, first: usize) -> impl Iterator<Item = Line<'a>> {
-        let (len, stride) = walk::axis_from_end(self.layout, 0);
-        walk::row_starts(self.layout, first).map(move |position| {
+    /// The lines along the last axis, in row-major order.
+    pub fn rows(self, rows: Range<usize>) -> impl Iterator<Item = Line<'a>> {
+        self.spans(rows, 1)
+    }
+
+    /// Like [`Input::rows`], with [`walk::span_rows`] rows joined in each line.
+    pub fn spans(self, rows: Range<usize>, span_rows: usize) -> impl Iterator<Item = Line<'a>> {
+        let (_, stride) = walk::axis_from_end(self.layout, 0);
+        walk::spans(self.layout, rows, span_rows).map(move |(position, len)| {
             // SAFETY: these are elements of the layout.
             unsafe { Line::new(self.address(position), self.dtype, len, stride) }
         })
@@ -129,18 +134,20 @@ impl<'a> Output<'a> {
         self.0.address(position)
     }
 
-    /// The lines along the last axis, in row-major order.
+    /// As [`Input::spans`].
     ///
     /// # Safety
     /// Nothing else uses these rows while the lines live.
-    pub unsafe fn rows(self, range: Range<usize>) -> impl Iterator<Item = LineMut<'a>> {
-        let (len, stride) = walk::axis_from_end(self.0.layout, 0);
-        walk::row_starts(self.0.layout, range.start)
-            .take(range.len())
-            .map(move |position| {
-                // SAFETY: these are elements of the layout, and the caller has them to itself.
-                unsafe { LineMut::new(self.address(position), self.0.dtype, len, stride) }
-            })
+    pub unsafe fn spans(
+        self,
+        rows: Range<usize>,
+        span_rows: usize,
+    ) -> impl Iterator<Item = LineMut<'a>> {
+        let (_, stride) = walk::axis_from_end(self.0.layout, 0);
+        walk::spans(self.0.layout, rows, span_rows).map(move |(position, len)| {
+            // SAFETY: these are elements of the layout, and the caller has them to itself.
+            unsafe { LineMut::new(self.address(position), self.0.dtype, len, stride) }
+        })
     }
 
     /// Row `index` of a matrix.

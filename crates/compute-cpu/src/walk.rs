@@ -1,6 +1,8 @@
 //! Where the rows and matrices of a layout start. Core's iterators find the same positions, but
 //! copy their layout to do it, which costs more than a short row does.
 
+use std::ops::Range;
+
 use compute_core::Layout;
 
 /// The size and stride of the axis `back` places before the last; one element if there is none.
@@ -39,7 +41,7 @@ pub(crate) fn start(layout: &Layout, inner_axes: usize, mut index: usize) -> usi
 
 /// The positions of the rows from `first` to the last.
 #[inline]
-pub(crate) fn row_starts(layout: &Layout, first: usize) -> impl Iterator<Item = usize> {
+fn row_starts(layout: &Layout, first: usize) -> impl Iterator<Item = usize> {
     let (height, stride) = axis_from_end(layout, 1);
     let (mut position, mut rows_left) = (0usize, 0);
     (first..count(layout, 1)).map(
@@ -54,4 +56,39 @@ pub(crate) fn row_starts(layout: &Layout, first: usize) -> impl Iterator<Item = 
             position
         },
     )
+}
+
+/// The most rows in a span.
+pub(crate) const MAX_SPAN_ROWS: usize = 16;
+
+/// How many rows of these layouts, which have one shape, to take as one line. Short rows then
+/// share the cost of setting a line up, and a kernel can overlap one row's work with the next's.
+pub(crate) fn span_rows<'a>(layouts: impl IntoIterator<Item = &'a Layout>) -> usize {
+    /// Fills an L1 cache of 32 KiB where the span is converted to f32.
+    const MAX_ELEMENTS: usize = 8192;
+    let most = |layout: &Layout| match layout.is_contiguous() {
+        true => (MAX_ELEMENTS / axis_from_end(layout, 0).0).clamp(1, MAX_SPAN_ROWS),
+        false => 1,
+    };
+    layouts.into_iter().map(most).min().unwrap_or(1)
+}
+
+/// The position and length of each span of `span_rows` rows within `rows`.
+#[inline]
+pub(crate) fn spans(
+    layout: &Layout,
+    rows: Range<usize>,
+    span_rows: usize,
+) -> impl Iterator<Item = (usize, usize)> {
+    assert!(rows.end <= count(layout, 1) && (span_rows == 1 || layout.is_contiguous()));
+    let (width, mut starts) = (axis_from_end(layout, 0).0, row_starts(layout, rows.start));
+    rows.clone()
+        .step_by(span_rows)
+        .map_while(move |row| match span_rows {
+            1 => Some((starts.next()?, width)),
+            _ => Some((
+                layout.offset() + row * width,
+                span_rows.min(rows.end - row) * width,
+            )),
+        })
 }

@@ -21,7 +21,7 @@ pub(super) fn run<'a>(op: &'a Gather, call: &mut Call<'a>) -> Result<()> {
     let out_of_range = AtomicBool::new(false);
     parallel::each_range(count, ROW_NANOS + width as f32 * COPY_NANOS, &|range| {
         // SAFETY: no other task has these rows.
-        for (position, y) in range.clone().zip(unsafe { y.rows(range) }) {
+        for (position, y) in range.clone().zip(unsafe { y.spans(range, 1) }) {
             if let Some(row) = index_at(indices.line(), position, rows)? {
                 copy_line(table.row(row), y)?;
             } else {

@@ -1,11 +1,14 @@
-use compute_core::Result;
 use compute_core::op::{Norm, NormKind, Operand};
+use compute_core::{DType, Result};
 
 use super::{Call, binary};
 use crate::line::{Float, with_float};
 use crate::parallel;
-use crate::simd::{Isa, Pair, Vector, each_vector, prefetch_vector, vectorize};
+use crate::simd::{
+    Isa, Pair, Vector, each_vector, finish_uncached_stores, prefetch_vector, vectorize,
+};
 use crate::view::Operands;
+use crate::walk;
 
 /// Roughly the time for one row, and for each of its elements.
 const ROW_NANOS: f32 = 30.0;
@@ -21,8 +24,10 @@ fn run_as<'a, T: Normalize>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Resu
     let bias = op.bias().map(parameter).transpose()?;
     let row = Row {
         centred: op.kind() == NormKind::Layer,
+        width: op.width(),
         share: 1.0 / op.width() as f64,
         eps: op.eps(),
+        uncached: outgrows_cache(op.y()),
         weight: weight.as_deref(),
         bias: bias.as_deref(),
     };
@@ -32,16 +37,24 @@ fn run_as<'a, T: Normalize>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Resu
         None => None,
     };
 
-    let rows = x.layout().len() / op.width();
+    let rows = walk::count(x.layout(), 1);
+    let full_size = [Some(op.x()), Some(op.y()), op.residual(), op.sum()];
+    let span = walk::span_rows(
+        full_size
+            .into_iter()
+            .flatten()
+            .map(|operand| operand.layout()),
+    );
     parallel::each_range(rows, ROW_NANOS + op.width() as f32 * NANOS, &|range| {
         let mut sums = residual.as_ref().map(|(residual, sum)| {
             // SAFETY: no other task has these rows.
             residual
-                .rows(range.start)
-                .zip(unsafe { sum.rows(range.clone()) })
+                .spans(range.clone(), span)
+                .zip(unsafe { sum.spans(range.clone(), span) })
         });
         // SAFETY: no other task has these rows.
-        for (x, mut y) in x.rows(range.start).zip(unsafe { y.rows(range.clone()) }) {
+        let results = unsafe { y.spans(range.clone(), span) };
+        for (x, mut y) in x.spans(range, span).zip(results) {
             let x = x.read(isa)?;
             if let Some((residual, mut sum)) = sums.as_mut().and_then(Iterator::next) {
                 let residual = residual.read(isa)?;
@@ -56,33 +69,68 @@ fn run_as<'a, T: Normalize>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Resu
     })
 }
 
+/// Whether `y` is better written past the caches, in rows long enough to pay for a fence each.
+fn outgrows_cache(y: &Operand) -> bool {
+    /// 32 MiB of f32, with as much again to read.
+    const LARGER_THAN_CACHES: usize = 8 << 20;
+    let (width, stride) = walk::axis_from_end(y.layout(), 0);
+    let written_directly = y.dtype() == DType::F32 && stride == 1;
+    written_directly && width >= 1024 && y.layout().len() >= LARGER_THAN_CACHES
+}
+
 /// What is done to every row.
 struct Row<'a, T> {
     centred: bool,
+    width: usize,
     /// One over the width.
     share: f64,
     eps: f64,
+    uncached: bool,
     weight: Option<&'a [T]>,
     bias: Option<&'a [T]>,
 }
 
 trait Normalize: Float {
+    /// `x` and `y` are one or more whole rows.
     fn normalize(isa: Isa, row: &Row<'_, Self>, x: &[Self], y: &mut [Self]);
 }
 
 impl Normalize for f32 {
-    #[inline]
     fn normalize(isa: Isa, row: &Row<'_, f32>, x: &[f32], y: &mut [f32]) {
-        vectorize!(isa, V => match statistics::<Pair<Pair<V>>>(row, x) {
-            Some(statistics) => scale::<Pair<V>>(row, statistics, x, y),
-            None => normalize_in_f64(row, x, y),
-        });
+        vectorize!(isa, V => normalize_rows::<V>(row, x, y));
     }
 }
 
 impl Normalize for f64 {
     fn normalize(_: Isa, row: &Row<'_, f64>, x: &[f64], y: &mut [f64]) {
-        normalize_in_f64(row, x, y);
+        for (x, y) in x.chunks(row.width).zip(y.chunks_mut(row.width)) {
+            normalize_in_f64(row, x, y);
+        }
+    }
+}
+
+/// A row's statistics end in a long chain of scalar steps, so the row before is scaled meanwhile.
+#[inline(always)]
+fn normalize_rows<V: Vector>(row: &Row<'_, f32>, x: &[f32], y: &mut [f32]) {
+    let lead = if x.len() > row.width { 2 } else { 1 } * row.width;
+    let mut rows = x.chunks(row.width).zip(y.chunks_mut(row.width));
+    let mut measured = None;
+    loop {
+        let mut next = None;
+        if let Some((x, y)) = rows.next() {
+            next = Some((statistics::<Pair<Pair<V>>>(row, x), x, y));
+        }
+        match std::mem::replace(&mut measured, next) {
+            Some((Some(found), x, y)) if row.uncached => {
+                scale::<Pair<V>, true>(row, found, x, y, lead)
+            }
+            Some((Some(found), x, y)) => scale::<Pair<V>, false>(row, found, x, y, lead),
+            Some((None, x, y)) => normalize_in_f64(row, x, y),
+            None => {}
+        }
+        if measured.is_none() {
+            break;
+        }
     }
 }
 
@@ -152,8 +200,15 @@ fn moments<V: Vector>(x: &[f32], pivot: f32) -> (f64, f64) {
     (total, total_squares)
 }
 
+/// The row that is measured next most likely starts `lead` elements after `x`, and is fetched.
 #[inline(always)]
-fn scale<V: Vector>(row: &Row<'_, f32>, statistics: Statistics, x: &[f32], y: &mut [f32]) {
+fn scale<V: Vector, const UNCACHED: bool>(
+    row: &Row<'_, f32>,
+    statistics: Statistics,
+    x: &[f32],
+    y: &mut [f32],
+    lead: usize,
+) {
     let Statistics {
         pivot,
         factor,
@@ -161,8 +216,7 @@ fn scale<V: Vector>(row: &Row<'_, f32>, statistics: Statistics, x: &[f32], y: &m
     } = statistics;
     let (pivot, factor, shift) = (V::splat(pivot), V::splat(factor), V::splat(shift));
     let y = &mut y[..x.len()];
-    // The next row most likely follows this one; reading it now overlaps with these writes.
-    let mut next_x = x.as_ptr_range().end;
+    let mut next_x = x.as_ptr().wrapping_add(lead);
     let [weight, bias] =
         [row.weight, row.bias].map(|values| values.map(|values| &values[..x.len()]));
     each_vector::<V>(
@@ -180,9 +234,17 @@ fn scale<V: Vector>(row: &Row<'_, f32>, statistics: Statistics, x: &[f32], y: &m
                 (None, Some(bias)) => normal + V::load(&bias[range.clone()]),
                 (None, None) => normal,
             };
-            value.store(&mut y[range]);
+            if UNCACHED {
+                // SAFETY: the fence follows the loop.
+                unsafe { value.store_uncached(&mut y[range]) };
+            } else {
+                value.store(&mut y[range]);
+            }
         },
     );
+    if UNCACHED {
+        finish_uncached_stores();
+    }
 }
 
 #[inline(never)]

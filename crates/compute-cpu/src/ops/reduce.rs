@@ -64,7 +64,7 @@ impl Reducer {
     fn along<T: Float>(&self, x: Input<'_>, y: Output<'_>) -> Result<()> {
         parallel::each_range(y.layout().len(), 30.0 + self.len as f32 * NANOS, &|range| {
             let positions = y.layout().offsets().skip(range.start).take(range.len());
-            for (row, position) in x.rows(range.start).zip(positions) {
+            for (row, position) in x.rows(range).zip(positions) {
                 let (mut value, mut index) = (self.start(), 0);
                 for block in pieces(self.len, BLOCK) {
                     let values = &*row.part(block.clone()).read::<T>(self.isa)?;

@@ -11,7 +11,7 @@ pub(super) fn run<'a>(op: &'a Scatter, call: &mut Call<'a>) -> Result<()> {
     let (x, indices) = (call.view(op.x())?, call.view(op.indices())?);
     let y = call.view_mut(op.y())?;
     let mut outcome = Ok(());
-    for (position, x) in x.rows(0).enumerate() {
+    for (position, x) in x.rows(0..op.x().shape()[0]).enumerate() {
         match index_at(indices.line(), position, op.y().shape()[0])? {
             // SAFETY: no other line of the output is alive.
             Some(row) => copy_line(x, unsafe { y.row(row) })?,

@@ -7,7 +7,7 @@ use super::elementwise::{COPY_NANOS, each_block};
 use super::{Call, unsupported};
 use crate::line::{Float, with_float};
 use crate::math;
-use crate::simd::{Isa, Pair, Vector, each_vector, vectorize};
+use crate::simd::{Isa, Register, Vector, each_vector, vectorize};
 use crate::view::Operands;
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Unary, call: &mut Call<'a>) -> Result<()> {
@@ -74,7 +74,7 @@ impl Apply for f32 {
     fn apply(isa: Isa, function: Function, x: &[f32], y: &mut [f32]) {
         macro_rules! map {
             ($function:expr) => {
-                vectorize!(isa, V => map_vectors::<Pair<V>>(x, y, #[inline(always)] |x| $function(x)))
+                vectorize!(isa, V => map_vectors::<<V as Register>::Wide>(x, y, #[inline(always)] |x| $function(x)))
             };
         }
         match function {

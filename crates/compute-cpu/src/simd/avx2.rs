@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use half::{bf16, f16};
 
-use super::{Isa, Register, SimdLevel, Vector, operators};
+use super::{Isa, Pair, Register, SimdLevel, Vector, operators};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256);
@@ -72,6 +72,15 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn store_uncached(self, values: &mut [f32]) {
+        if values.len() < Self::LANES || !values.as_ptr().cast::<Self>().is_aligned() {
+            return self.store(values);
+        }
+        // SAFETY: the CPU has AVX2, the slice holds an aligned vector, and the caller will fence.
+        unsafe { _mm256_stream_ps(values.as_mut_ptr(), self.0) }
+    }
+
+    #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         // SAFETY: the CPU has FMA.
         Self(unsafe { _mm256_fmadd_ps(self.0, factor.0, addend.0) })
@@ -132,6 +141,7 @@ impl Vector for Avx2 {
 
 impl Register for Avx2 {
     const COUNT: usize = 16;
+    type Wide = Pair<Self>;
 
     #[inline(always)]
     fn load_f16(values: &[f16]) -> Self {

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use half::{bf16, f16};
 
 use super::avx2::{self, Avx2};
-use super::{Isa, Register, SimdLevel, Vector, operators};
+use super::{Isa, Pair, Register, SimdLevel, Vector, operators};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(__m512);
@@ -72,6 +72,15 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
+    unsafe fn store_uncached(self, values: &mut [f32]) {
+        if values.len() < Self::LANES || !values.as_ptr().cast::<Self>().is_aligned() {
+            return self.store(values);
+        }
+        // SAFETY: the CPU has AVX-512, the slice holds an aligned vector, and the caller will fence.
+        unsafe { _mm512_stream_ps(values.as_mut_ptr(), self.0) }
+    }
+
+    #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         // SAFETY: the CPU has AVX-512.
         Self(unsafe { _mm512_fmadd_ps(self.0, factor.0, addend.0) })
@@ -125,6 +134,7 @@ impl Vector for Avx512 {
 
 impl Register for Avx512 {
     const COUNT: usize = 32;
+    type Wide = Pair<Pair<Self>>;
 
     #[inline(always)]
     fn load_f16(values: &[f16]) -> Self {

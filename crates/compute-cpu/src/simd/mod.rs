@@ -56,6 +56,15 @@ pub(crate) trait Vector:
         Self::load_or(values, 0.0)
     }
 
+    /// Like [`Vector::store`], but goes past the caches if it can, and so does not read the line.
+    ///
+    /// # Safety
+    /// This thread calls [`finish_uncached_stores`] before anything else uses `values`.
+    #[inline(always)]
+    unsafe fn store_uncached(self, values: &mut [f32]) {
+        self.store(values);
+    }
+
     /// `self * factor + addend`, with the product rounded where that is faster.
     #[inline(always)]
     fn quick_mul_add(self, factor: Self, addend: Self) -> Self {
@@ -67,6 +76,8 @@ pub(crate) trait Vector:
 pub(crate) trait Register: Vector {
     /// How many of them the CPU has.
     const COUNT: usize;
+    /// As many of them as a long calculation has room to interleave: an eighth of `COUNT`.
+    type Wide: Vector;
 
     /// Converts exactly `LANES` values.
     fn load_f16(values: &[f16]) -> Self;
@@ -184,15 +195,11 @@ pub(crate) fn prefetch_vector<V: Vector>(address: &mut *const f32) {
     *address = address.wrapping_add(V::LANES);
 }
 
-/// Like [`prefetch`], but all the way into the L1 cache.
 #[inline(always)]
-pub(crate) fn prefetch_near<T>(address: *const T) {
+pub(crate) fn finish_uncached_stores() {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch never faults.
+    // SAFETY: SSE is part of x86-64.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+        std::arch::x86_64::_mm_sfence();
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

@@ -4,7 +4,7 @@ use std::arch::aarch64::*;
 
 use half::{bf16, f16};
 
-use super::{Isa, Register, SimdLevel, Vector, operators};
+use super::{Isa, Pair, Register, SimdLevel, Vector, operators};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon(float32x4_t);
@@ -105,6 +105,7 @@ impl Vector for Neon {
 
 impl Register for Neon {
     const COUNT: usize = 32;
+    type Wide = Pair<Pair<Self>>;
 
     #[inline(always)]
     fn load_f16(values: &[f16]) -> Self {

@@ -64,6 +64,16 @@ impl<V: Vector> Vector for Pair<V> {
     }
 
     #[inline(always)]
+    unsafe fn store_uncached(self, values: &mut [f32]) {
+        let (low, high) = values.split_at_mut(V::LANES.min(values.len()));
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            self.0.store_uncached(low);
+            self.1.store_uncached(high);
+        }
+    }
+
+    #[inline(always)]
     fn sum(self) -> f32 {
         (self.0 + self.1).sum()
     }

@@ -4,7 +4,7 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use half::{bf16, f16};
 
-use super::{Isa, Register, Vector};
+use super::{Isa, Pair, Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable([f32; 4]);
@@ -121,6 +121,7 @@ impl Vector for Portable {
 
 impl Register for Portable {
     const COUNT: usize = 16;
+    type Wide = Pair<Self>;
 
     #[inline(always)]
     fn load_f16(values: &[f16]) -> Self {

@@ -1,34 +1,27 @@
-//! The general product: B is taken block by block into the L2 cache, and A passes over each block
+//! The general product: B is packed block by block into the L2 cache, and A passes over each block
 //! a few rows at a time.
 
 use compute_core::Result;
 
-use super::lookahead::Lookahead;
 use super::matrix::Matrix;
-use super::pack::pack;
+use super::pack::{pack, padded_stride};
 use super::strip::{MAX_ROWS, Panels, Strip, panel_width};
 use super::{Product, pieces};
 use crate::scratch::Scratch;
-use crate::simd::Isa;
+use crate::simd::{Isa, SimdLevel};
 
-/// How a product is cut up. It depends on the whole product alone, never on the thread count.
+/// Rows of A that are packed together where it is transposed: whole cache lines and whole strips.
+const TRANSPOSED_ROWS: usize = 48;
+
+/// How a product is cut up.
 #[derive(Clone, Copy)]
 pub(super) struct Blocking {
     /// Rows of a block of B.
     depth: usize,
     /// Columns of a block of B.
-    pub columns: usize,
+    columns: usize,
     /// Whether B is read where it lies.
-    streams_b: bool,
-}
-
-pub(super) fn knob(name: &str, default: usize) -> usize {
-    static KNOBS: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| std::env::var("KNOBS").is_ok());
-    if !*KNOBS {
-        return default;
-    }
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+    skips_packing: bool,
 }
 
 impl Blocking {
@@ -36,41 +29,36 @@ impl Blocking {
     pub const EDGE: Self = Self {
         depth: 128,
         columns: 128,
-        streams_b: false,
+        skips_packing: false,
     };
 
     pub fn choose(isa: Isa, product: &Product) -> Self {
         let Product { a, b, .. } = product;
-        let wide = panel_width(isa) > 16;
-        let small = b.rows * b.columns <= knob("SMALL", 8192);
-        let streams_b = b.is_native() && small;
-        let (depth, columns) = if small {
-            (256, 4096)
-        } else if a.rows <= knob("MID", 192) {
-            if b.has_dense_rows() {
-                (knob("MKC", 64), knob("MNC", 512))
-            } else {
-                (knob("TKC", 512), knob("TNC", 64))
-            }
+        // A B that fits the L1 cache gains nothing by being packed.
+        let skips_packing = b.is_native() && b.rows * b.columns <= 8192;
+        // Measured on Zen 3 and Sapphire Rapids, where neighbouring sizes are within 4%. Blocks
+        // take 256 KiB, or 768 KiB with AVX-512, whose CPUs have an L2 cache of 1 MiB or more.
+        let (most_depth, columns) = if !b.has_dense_rows() && a.rows <= 192 {
+            // Packing counts here, and is faster on longer runs of memory.
+            (512, 128)
+        } else if isa.level() == SimdLevel::Avx512 {
+            (384, 512)
         } else {
-            (knob("KC", 256), knob("NC", if wide { 512 } else { 256 }))
+            (256, 256)
         };
-        // Blocks of equal depth, so that the last is not too shallow to pay for itself.
-        let depth = b
-            .rows
-            .div_ceil(b.rows.div_ceil(depth))
-            .next_multiple_of(depth.min(16))
-            .min(b.rows);
         Self {
-            depth,
+            depth: even_step(b.rows, most_depth),
             columns,
-            streams_b,
+            skips_packing,
         }
     }
 }
 
-/// Rows of A that are packed together where it is transposed: whole cache lines and whole strips.
-const TRANSPOSED_ROWS: usize = 48;
+/// About the least step that covers `len` as quickly as `most` does, so that the last piece is not
+/// too short to pay for itself. It is whole cache lines of f32.
+pub(super) fn even_step(len: usize, most: usize) -> usize {
+    len.div_ceil(len.div_ceil(most)).next_multiple_of(16)
+}
 
 /// c = alpha a b + beta c.
 ///
@@ -79,80 +67,70 @@ const TRANSPOSED_ROWS: usize = 48;
 pub(super) unsafe fn multiply(isa: Isa, product: &Product, blocking: Blocking) -> Result<()> {
     let Product { a, b, c, .. } = product;
     let width = panel_width(isa);
-    let packed_columns = match blocking.streams_b {
+    let packed_columns = match blocking.skips_packing {
         true => b.columns % width,
         false => b.columns.min(blocking.columns),
     };
     let mut b_panels = Scratch::new(blocking.depth * packed_columns.next_multiple_of(width))?;
-    let mut a_rows = Scratch::new(match a.is_native() && knob("COPYA", 0) == 0 {
-        true => 0,
-        false => a.rows.min(TRANSPOSED_ROWS) * padded_depth(blocking.depth),
-    })?;
+    let packed_rows = if a.is_native() {
+        0
+    } else {
+        a.rows.min(TRANSPOSED_ROWS)
+    };
+    let mut a_rows = Scratch::new(packed_rows * padded_stride(blocking.depth))?;
 
-    let look = knob("LOOK", 192);
-    let mut blocks = pieces(b.columns, blocking.columns)
-        .flat_map(|columns| pieces(b.rows, blocking.depth).map(move |k| (k, columns.clone())))
-        .peekable();
-    while let Some((k, mut columns)) = blocks.next() {
-        let next_block = blocks
-            .peek()
-            .cloned()
-            .map(|(k, columns)| b.block(k, columns));
-        let mut pass = Pass {
-            a: a.block(0..a.rows, k.clone()),
-            alpha: product.alpha as f32,
-            beta: if k.start == 0 {
-                product.beta as f32
-            } else {
-                1.0
-            },
-            a_rows: &mut a_rows,
-            looks_at_a: a.rows > look && look > 0,
-            lookahead: next_block
-                .filter(|_| a.rows <= look)
-                .map_or(Lookahead::IDLE, |block| {
-                    let tiles = a.rows.div_ceil(MAX_ROWS) * (columns.len() / width).max(1);
-                    Lookahead::new(block, tiles)
-                }),
+    for columns in pieces(b.columns, blocking.columns) {
+        let unpacked = if blocking.skips_packing {
+            columns.len() / width * width
+        } else {
+            0
         };
-
-        if blocking.streams_b && columns.len() >= width {
-            let whole = columns.start..columns.end - columns.len() % width;
-            let first = b.at(k.start, whole.start).cast();
-            let panels = Panels {
-                first,
-                row_stride: b.row_stride,
-                panel_stride: width,
+        let (direct, packed) = (
+            columns.start..columns.start + unpacked,
+            columns.start + unpacked..columns.end,
+        );
+        for k in pieces(b.rows, blocking.depth) {
+            let mut pass = Pass {
+                a: a.block(0..a.rows, k.clone()),
+                alpha: product.alpha as f32,
+                beta: if k.start == 0 {
+                    product.beta as f32
+                } else {
+                    1.0
+                },
+                a_rows: &mut a_rows,
             };
-            columns.start = whole.end;
-            // SAFETY: B is native, and these columns are whole panels of it.
-            unsafe { pass.run(isa, panels, c.block(0..c.rows, whole)) };
-        }
-        if !columns.is_empty() {
-            let panel_stride = k.len() * width;
-            if !columns.len().is_multiple_of(width) {
-                // Stale values would be discarded, but subnormal ones are slow on the way.
-                b_panels[columns.len() / width * panel_stride..][..panel_stride].fill(0.0);
-            }
-            // SAFETY: the block is part of B, and packing it makes whole panels.
-            unsafe {
-                pack(isa, &b.block(k, columns.clone()), width, &mut b_panels);
-                let first = b_panels.as_ptr();
+            if !direct.is_empty() {
+                let first = b.at(k.start, direct.start).cast();
                 let panels = Panels {
                     first,
-                    row_stride: width as isize,
-                    panel_stride,
+                    row_stride: b.row_stride,
+                    panel_stride: width,
                 };
-                pass.run(isa, panels, c.block(0..c.rows, columns));
+                // SAFETY: B is native, and these columns are whole panels of it.
+                unsafe { pass.run(isa, panels, c.block(0..c.rows, direct.clone())) };
+            }
+            if !packed.is_empty() {
+                let panel_stride = k.len() * width;
+                if !packed.len().is_multiple_of(width) {
+                    // Stale values would be discarded, but subnormal ones are slow on the way.
+                    b_panels[packed.len() / width * panel_stride..][..panel_stride].fill(0.0);
+                }
+                // SAFETY: the block is part of B, and packing it makes whole panels.
+                unsafe {
+                    pack(isa, &b.block(k, packed.clone()), width, &mut b_panels);
+                    let first = b_panels.as_ptr();
+                    let panels = Panels {
+                        first,
+                        row_stride: width as isize,
+                        panel_stride,
+                    };
+                    pass.run(isa, panels, c.block(0..c.rows, packed.clone()));
+                }
             }
         }
     }
     Ok(())
-}
-
-/// Rows of packed A are a cache line longer than they need be, to fall in different cache sets.
-fn padded_depth(depth: usize) -> usize {
-    depth.next_multiple_of(16) + 16
 }
 
 /// One pass of all rows of A over a block of B.
@@ -162,8 +140,6 @@ struct Pass<'a> {
     beta: f32,
     /// Empty if A is read where it lies.
     a_rows: &'a mut [f32],
-    lookahead: Lookahead,
-    looks_at_a: bool,
 }
 
 impl Pass<'_> {
@@ -171,7 +147,6 @@ impl Pass<'_> {
     /// As for [`Strip::multiply`], with any number of rows and any layout of A.
     unsafe fn run(&mut self, isa: Isa, b: Panels, c: Matrix) {
         let (depth, alpha, beta) = (self.a.columns, self.alpha, self.beta);
-        let panels = (c.columns / panel_width(isa)).max(1);
         // Two strips of 4 rows are faster than one of 6 and one of 2.
         let strip_rows = c.rows.div_ceil(c.rows.div_ceil(MAX_ROWS));
         let group_rows = if self.a.has_dense_rows() {
@@ -180,24 +155,17 @@ impl Pass<'_> {
             TRANSPOSED_ROWS
         };
         for group in pieces(c.rows, group_rows) {
-            let mut a = self.a.block(group.clone(), 0..depth);
+            let (mut a, c) = (
+                self.a.block(group.clone(), 0..depth),
+                c.block(group, 0..c.columns),
+            );
             if !self.a_rows.is_empty() {
                 // SAFETY: these rows are part of A.
-                unsafe { pack(isa, &a, padded_depth(depth), self.a_rows) };
-                a = Matrix::over(self.a_rows, a.rows, depth, padded_depth(depth));
-            }
-            if self.looks_at_a {
-                let next = self
-                    .a
-                    .block(group.end..c.rows.min(group.end + group_rows), 0..depth);
-                self.lookahead = Lookahead::new(next, panels * a.rows.div_ceil(strip_rows));
+                unsafe { pack(isa, &a, padded_stride(depth), self.a_rows) };
+                a = Matrix::over(self.a_rows, a.rows, depth, padded_stride(depth));
             }
             for rows in pieces(a.rows, strip_rows) {
-                let c = c.block(
-                    group.start + rows.start..group.start + rows.end,
-                    0..c.columns,
-                );
-                let (a, lookahead) = (a.block(rows, 0..depth), &mut self.lookahead);
+                let (a, c) = (a.block(rows.clone(), 0..depth), c.block(rows, 0..c.columns));
                 // SAFETY: A is native now, and the rest is the caller's promise.
                 unsafe {
                     Strip {
@@ -206,7 +174,6 @@ impl Pass<'_> {
                         c,
                         alpha,
                         beta,
-                        lookahead,
                     }
                     .multiply(isa)
                 };

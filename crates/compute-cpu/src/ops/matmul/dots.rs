@@ -2,9 +2,9 @@
 
 use compute_core::{DType, Result, bf16, f16};
 
-use super::blocked::knob;
+use super::blocked::even_step;
 use super::matrix::Matrix;
-use super::pack::pack;
+use super::pack::{pack, padded_stride};
 use super::{Product, pieces};
 use crate::convert::Widen;
 use crate::scratch::Scratch;
@@ -12,13 +12,18 @@ use crate::simd::{Isa, Register, prefetch, vectorize};
 
 /// The largest tile: 12 sums, 3 vectors of B and one of A fill the 16 registers of AVX2.
 const MAX_ROWS: usize = 4;
+/// With more rows than this, packing B is as fast on Zen 3 and Sapphire Rapids.
+const MAX_HEIGHT: usize = 24;
+/// A block of A takes 256 KiB of the L2 cache. Blocks for the L1 cache cut B into shorter runs, and
+/// were a fifth slower or more.
+const A_ELEMENTS: usize = 1 << 16;
 /// Enough for the widest vector.
 const MAX_LANES: usize = 16;
 
 pub(super) fn suits(product: &Product) -> bool {
     let Product { a, b, .. } = product;
     let transposed = b.row_stride == 1 && (b.column_stride != 1 || b.columns == 1);
-    transposed && a.rows <= knob("DOTS", 20) && b.rows >= 32
+    transposed && a.rows <= MAX_HEIGHT && b.rows >= 32
 }
 
 /// c = alpha a b + beta c.
@@ -27,13 +32,8 @@ pub(super) fn suits(product: &Product) -> bool {
 /// The matrices are valid, `c` is native and exclusive, and the others are f32, f16 or bf16.
 pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
     let Product { a, b, c, .. } = product;
-    let most = knob("DA", 65536) / a.rows;
-    let depth = b
-        .rows
-        .div_ceil(b.rows.div_ceil(most))
-        .next_multiple_of(MAX_LANES);
-    // One cache line more puts the rows in different cache sets.
-    let stride = depth + 16;
+    let depth = even_step(b.rows, A_ELEMENTS / a.rows);
+    let stride = padded_stride(depth);
     let mut a_rows = Scratch::new(a.rows * stride)?;
     for k in pieces(b.rows, depth) {
         // SAFETY: the block is part of A.
@@ -48,8 +48,6 @@ pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
             } else {
                 1.0
             },
-            pd: knob("PD", 512),
-            pr: knob("PR", 0),
         };
         // SAFETY: A is native now, and the rest is the caller's promise.
         unsafe {
@@ -73,8 +71,6 @@ struct Dots {
     c: Matrix,
     alpha: f32,
     beta: f32,
-    pd: usize,
-    pr: usize,
 }
 
 impl Dots {
@@ -93,15 +89,21 @@ impl Dots {
     #[inline(always)]
     unsafe fn sweep<V: Register, T: Widen, const ROWS: usize, const COLUMNS: usize>(&self) {
         let c = &self.c;
-        let passes = c.rows.div_ceil(ROWS);
+        let passes = c.rows.div_ceil(ROWS) as isize;
+        let vector_bytes = (V::LANES * size_of::<T>()) as isize;
         for columns in pieces(c.columns, COLUMNS) {
             // A tile at the edge repeats its last row or column.
             let b: [*const T; COLUMNS] = row_starts(&self.b, columns.start);
-            let mut ahead = Ahead {
-                bytes: self.pd as isize
-                    + (self.pr * COLUMNS * size_of::<T>()) as isize * self.b.row_stride,
-                step: (V::LANES * size_of::<T>()).div_ceil(if self.pr > 0 { passes } else { 1 })
-                    as isize,
+            let mut ahead = match passes {
+                1 => Ahead {
+                    bytes: 256,
+                    step: vector_bytes,
+                },
+                // Only the first pass reads memory, so all share the fetching of the next columns.
+                _ => Ahead {
+                    bytes: (COLUMNS * size_of::<T>()) as isize * self.b.row_stride,
+                    step: (vector_bytes + passes - 1) / passes,
+                },
             };
             for rows in pieces(c.rows, ROWS) {
                 let a: [*const f32; ROWS] = row_starts(&self.a, rows.start);

@@ -2,7 +2,6 @@
 
 mod blocked;
 mod dots;
-mod lookahead;
 mod matrix;
 mod pack;
 mod stream;

@@ -12,6 +12,11 @@ const GROUP: usize = 8;
 /// Rows of a transposed tile: one cache line of each f32 column.
 const TILE_ROWS: usize = 16;
 
+/// A stride for packed rows: a cache line longer than they need, so they fall in different sets.
+pub(super) fn padded_stride(columns: usize) -> usize {
+    columns.next_multiple_of(16) + 16
+}
+
 /// Cuts `block` into row-major panels of `width` columns, and lays them one after another in
 /// `panels`. Elements past the last column are left as they are.
 ///

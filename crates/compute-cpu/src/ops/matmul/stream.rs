@@ -2,7 +2,7 @@
 
 use compute_core::{DType, Result, bf16, f16};
 
-use super::blocked::{self, Blocking, knob};
+use super::blocked::{self, Blocking};
 use super::matrix::Matrix;
 use super::pack::pack;
 use super::{Product, pieces};
@@ -12,12 +12,18 @@ use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
 
 /// The most rows of a register tile, which is two vectors wide.
 const MAX_ROWS: usize = 4;
-/// Rows of B in one step.
+/// Rows of B in one step: as many as one set of the L1 cache holds, since they may all fall in one.
 const DEPTH: usize = 8;
+/// Columns of A that are packed together.
+const A_DEPTH: usize = 256;
+/// The CPU's prefetcher wants long runs: on Zen 3, 512 columns were a third slower.
+const BLOCK_COLUMNS: usize = 4096;
+/// With more rows than this, packing B is about as fast on Zen 3 and Sapphire Rapids.
+const MAX_HEIGHT: usize = 40;
 
 pub(super) fn suits(product: &Product) -> bool {
     let Product { a, b, .. } = product;
-    b.column_stride == 1 && a.rows <= knob("STREAM", 32) && b.rows >= 4 * DEPTH && b.columns >= 64
+    b.column_stride == 1 && a.rows <= MAX_HEIGHT && b.rows >= 4 * DEPTH && b.columns >= 64
 }
 
 /// c = alpha a b + beta c.
@@ -48,26 +54,25 @@ pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
     Ok(())
 }
 
+/// # Safety
+/// As for [`multiply`]. `DEPTH` divides `depth`, and a tile's `width` divides the columns.
 unsafe fn multiply_whole_tiles(
     isa: Isa,
     product: &Product,
     depth: usize,
     width: usize,
 ) -> Result<()> {
-    const A_DEPTH: usize = 256;
     let Product { a, b, c, .. } = product;
     let groups = a.rows.div_ceil(MAX_ROWS);
     let tile_rows = a.rows.div_ceil(groups);
     let height = groups * tile_rows;
-    let block_columns = knob("SNC", 4096);
-    let mut all_sums = Scratch::<f32>::new(height * c.columns.min(block_columns))?;
+    let mut all_sums = Scratch::<f32>::new(height * c.columns.min(BLOCK_COLUMNS))?;
     let mut a_panels = Scratch::<f32>::new((a.rows + 1) * A_DEPTH)?;
-    let ahead =
-        knob("PD", 256) as isize + knob("PR", 0) as isize * b.row_stride * b.dtype.size() as isize;
 
-    for columns in pieces(c.columns, block_columns) {
+    for columns in pieces(c.columns, BLOCK_COLUMNS) {
         let sums = &mut all_sums[..height * columns.len()];
         sums.fill(0.0);
+        let ahead = prefetch_distance(&b.block(0..depth, columns.clone()), a.rows);
         for k in pieces(depth, A_DEPTH) {
             // SAFETY: the block is part of A.
             unsafe { pack(isa, &a.block(0..a.rows, k.clone()), DEPTH, &mut a_panels) };
@@ -107,6 +112,19 @@ unsafe fn multiply_whole_tiles(
     Ok(())
 }
 
+/// How many bytes ahead of each row of `b` to fetch.
+fn prefetch_distance(b: &Matrix, a_rows: usize) -> Option<isize> {
+    let size = b.dtype.size();
+    if b.columns * size <= 4096 && b.row_stride != b.columns as isize {
+        // The CPU's prefetcher hardly gets going in so short a run: fetch the next step's rows.
+        Some((DEPTH * size) as isize * b.row_stride)
+    } else {
+        // With one row it keeps up alone, and prefetches cost 3%; with more they gain 4%.
+        (a_rows > 1).then_some(256)
+    }
+}
+
+/// The methods' callers promise that `b` is whole tiles of dense `T`.
 struct Steps<'a> {
     /// Panels of `DEPTH` columns. A last tile that lacks rows reads on into the next panel, for
     /// sums that are never used.
@@ -116,7 +134,7 @@ struct Steps<'a> {
     /// Tile after tile, in the order that a step meets them.
     sums: &'a mut [f32],
     groups: usize,
-    ahead: isize,
+    ahead: Option<isize>,
 }
 
 impl Steps<'_> {
@@ -140,8 +158,10 @@ impl Steps<'_> {
             let a = a.as_chunks::<DEPTH>().0.as_chunks::<ROWS>().0;
             let mut b = self.b.at(step * DEPTH, 0).cast::<T>().cast_const();
             for tiles in self.sums.chunks_exact_mut(self.groups * ROWS * width) {
-                for k in (0..DEPTH as isize).filter(|_| ahead != 0) {
-                    prefetch(b.wrapping_offset(k * stride).wrapping_byte_offset(ahead));
+                if let Some(ahead) = ahead {
+                    for k in 0..DEPTH as isize {
+                        prefetch(b.wrapping_offset(k * stride).wrapping_byte_offset(ahead));
+                    }
                 }
                 for (tile, a) in tiles.chunks_exact_mut(ROWS * width).zip(a) {
                     let mut sums = [Pair::<V>::splat(0.0); ROWS];

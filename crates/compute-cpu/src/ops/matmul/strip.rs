@@ -1,15 +1,11 @@
 //! The inner kernel: a few rows of A times a block of B, one register tile after another.
 
-use super::lookahead::Lookahead;
 use super::matrix::Matrix;
-use crate::simd::{Isa, Pair, Register, Vector, prefetch, prefetch_near, vectorize};
+use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
 
 /// With two vectors a row, this fills the 16 registers of AVX2; with four, most of the 32 that
 /// AVX-512 and NEON have.
 pub(super) const MAX_ROWS: usize = 6;
-
-/// How far ahead B is fetched from the L2 cache.
-const PREFETCH_ROWS: usize = 8;
 
 /// The columns of a register tile.
 pub(super) fn panel_width(isa: Isa) -> usize {
@@ -25,21 +21,19 @@ pub(super) struct Panels {
 }
 
 /// c = alpha a b + beta c.
-pub(super) struct Strip<'a> {
+pub(super) struct Strip {
     pub a: Matrix,
     pub b: Panels,
     pub c: Matrix,
     pub alpha: f32,
     pub beta: f32,
-    /// Takes one step a panel.
-    pub lookahead: &'a mut Lookahead,
 }
 
-impl Strip<'_> {
+impl Strip {
     /// # Safety
     /// `a` and `c` are native, with the same number of rows, `MAX_ROWS` at most. `b` has
     /// `a.columns` rows, in enough whole panels to cover `c`. All are valid, and `c` is exclusive.
-    pub unsafe fn multiply(&mut self, isa: Isa) {
+    pub unsafe fn multiply(&self, isa: Isa) {
         // SAFETY: the caller's promise is passed on.
         unsafe {
             match self.c.rows {
@@ -53,8 +47,10 @@ impl Strip<'_> {
         }
     }
 
+    /// # Safety
+    /// As for [`Strip::multiply`], with `ROWS` rows. The same goes for the next two.
     #[inline(always)]
-    unsafe fn sweep<V: Register, const ROWS: usize>(&mut self) {
+    unsafe fn sweep<V: Register, const ROWS: usize>(&self) {
         // SAFETY: the caller's promise is passed on.
         unsafe {
             if V::COUNT >= 32 {
@@ -67,14 +63,13 @@ impl Strip<'_> {
 
     /// `Half` is half as wide as a panel.
     #[inline(always)]
-    unsafe fn sweep_panels<Half: Vector, const ROWS: usize>(&mut self) {
+    unsafe fn sweep_panels<Half: Vector, const ROWS: usize>(&self) {
         let width = 2 * Half::LANES;
         let (mut b, mut c) = (self.b.first, self.c.first.cast::<f32>());
         let mut columns = self.c.columns;
         // SAFETY: each tile has a whole panel of B, and no more columns than C has left.
         unsafe {
             while columns >= width {
-                self.lookahead.step();
                 self.tile::<Pair<Half>, ROWS>(b, c, width);
                 (b, c) = (b.wrapping_add(self.b.panel_stride), c.add(width));
                 columns -= width;
@@ -93,6 +88,7 @@ impl Strip<'_> {
     #[inline(always)]
     unsafe fn tile<W: Vector, const ROWS: usize>(&self, b: *const f32, c: *mut f32, len: usize) {
         let (depth, c_stride) = (self.a.columns, self.c.row_stride);
+        // A deep tile has time to fetch its part of C, which a shallow one has in the cache.
         if depth >= 64 {
             for row in 0..ROWS as isize {
                 for column in (0..W::LANES).step_by(16) {
@@ -113,9 +109,6 @@ impl Strip<'_> {
         let mut k = 0;
         while k < depth - depth % 4 {
             for unrolled in 0..4 {
-                for line in 0..W::LANES / 16 * usize::from(option_env!("NOPF").is_none()) {
-                    prefetch_near(b.wrapping_add(PREFETCH_ROWS * W::LANES + 16 * line));
-                }
                 // SAFETY: `b` is at this row, which is within the depth.
                 unsafe { accumulate(&mut sums, a, k + unrolled, b) };
                 b = b.wrapping_offset(b_stride);
@@ -152,6 +145,9 @@ impl Strip<'_> {
 }
 
 /// Adds the outer product of a column of A and a row of B.
+///
+/// # Safety
+/// Each of `a` is valid at `k`, and `b` is valid for a vector.
 #[inline(always)]
 unsafe fn accumulate<W: Vector, const ROWS: usize>(
     sums: &mut [W; ROWS],
