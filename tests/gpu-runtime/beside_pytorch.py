@@ -66,10 +66,10 @@ def pytorch_figures() -> dict[str, float]:
         }
 
 
-def our_figures(program: str, cache: str) -> Any:
+def our_figures(program: str, cache: str) -> dict[str, Any]:
     device = "rocm:0" if torch.version.hip else "cuda:0"
     environment = os.environ | {"COMPUTE_DEVICE": device, "COMPUTE_CACHE_DIR": cache}
-    return json.loads(subprocess.check_output([program], env=environment))
+    return dict(json.loads(subprocess.check_output([program], env=environment)))
 
 
 def main() -> None:
