@@ -1,6 +1,8 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
+
 use crate::op::Operand;
 use crate::{DeviceInfo, Error, MemoryStats, Op, Result};
 
@@ -103,7 +105,7 @@ pub trait Backend: Send + Sync + 'static {
 pub struct Call<'a, S> {
     pub(crate) op: &'a Op,
     pub(crate) inputs: &'a [&'a S],
-    pub(crate) outputs: Vec<&'a mut S>,
+    pub(crate) outputs: SmallVec<[&'a mut S; 2]>,
 }
 
 impl<'a, S> Call<'a, S> {

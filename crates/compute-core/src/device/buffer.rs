@@ -109,11 +109,13 @@ impl Buffer {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn identity(&self) -> usize {
         Arc::as_ptr(&self.0).cast::<()>().addr()
     }
 
     // Bytes have no invariant that a panic could break, so a poisoned lock is still good.
+    #[inline]
     pub(super) fn lock_shared(&self) -> RwLockReadGuard<'_, AnyStorage> {
         self.0
             .storage
@@ -121,6 +123,7 @@ impl Buffer {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline]
     pub(super) fn lock_exclusive(&self) -> RwLockWriteGuard<'_, AnyStorage> {
         self.0
             .storage
@@ -137,6 +140,7 @@ impl Storage for Buffer {
 }
 
 impl PartialEq for Buffer {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.identity() == other.identity()
     }

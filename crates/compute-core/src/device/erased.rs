@@ -4,6 +4,8 @@ use std::any::Any;
 use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::buffer::{AnyStorage, Buffer};
 use super::graph::Step;
 use crate::{Backend, Call, Device, DeviceInfo, Error, MemoryStats, Op, Replay, Result, Steps};
@@ -120,12 +122,13 @@ fn with_call<S: 'static>(
     run: impl FnOnce(Call<'_, S>) -> Result<()>,
 ) -> Result<()> {
     // Locking in one global order keeps two threads from each holding what the other wants.
-    let mut order: Vec<&Buffer> = inputs.iter().chain(outputs).copied().collect();
+    let mut order: Few<&Buffer> = Few::new();
+    order.extend(inputs.iter().chain(outputs).copied());
     order.sort_unstable_by_key(|buffer| buffer.identity());
-    order.dedup();
-    let mut shared: Vec<(&Buffer, RwLockReadGuard<'_, AnyStorage>)> = Vec::new();
-    let mut exclusive: Vec<(usize, RwLockWriteGuard<'_, AnyStorage>)> = Vec::new();
-    for buffer in order {
+    let mut shared: Few<(&Buffer, RwLockReadGuard<'_, AnyStorage>)> = Few::new();
+    let mut exclusive: Few<(usize, RwLockWriteGuard<'_, AnyStorage>)> = Few::new();
+    for same in order.chunk_by(PartialEq::eq) {
+        let buffer = same[0];
         match outputs.iter().position(|output| *output == buffer) {
             Some(slot) => exclusive.push((slot, buffer.lock_exclusive())),
             None => shared.push((buffer, buffer.lock_shared())),
@@ -133,19 +136,21 @@ fn with_call<S: 'static>(
     }
     exclusive.sort_unstable_by_key(|(slot, _)| *slot);
 
-    let locked = |input: &&Buffer| {
-        let (_, guard) = shared.iter().find(|(buffer, _)| buffer == input)?;
-        guard.downcast_ref()
-    };
-    let inputs: Option<Vec<&S>> = inputs.iter().map(locked).collect();
-    let outputs: Option<Vec<&mut S>> = exclusive
-        .iter_mut()
-        .map(|(_, guard)| guard.downcast_mut())
-        .collect();
-    let (inputs, outputs) = inputs.zip(outputs).ok_or_else(foreign)?;
+    let (mut read, mut written) = (Few::<&S>::new(), SmallVec::new());
+    for input in inputs {
+        let locked = shared.iter().find(|(buffer, _)| buffer == input);
+        let storage = locked.and_then(|(_, guard)| guard.downcast_ref());
+        read.push(storage.ok_or_else(foreign)?);
+    }
+    for (_, guard) in &mut exclusive {
+        written.push(guard.downcast_mut().ok_or_else(foreign)?);
+    }
     run(Call {
         op,
-        inputs: &inputs,
-        outputs,
+        inputs: &read,
+        outputs: written,
     })
 }
+
+/// One item for each operand, off the heap for every op of ours.
+pub(super) type Few<T> = SmallVec<[T; 6]>;

@@ -1,5 +1,6 @@
 //! From an op and its buffers to calls that the backend can take.
 
+use super::erased::Few;
 use super::graph;
 use crate::op::{Copy, Operand};
 use crate::{Buffer, Device, Error, Layout, Op, Result, TensorSpec};
@@ -38,12 +39,11 @@ impl Device {
                 self.allocate(output.buffer_size(), false)
             }
         };
-        let outputs = op
-            .outputs()
-            .iter()
-            .map(allocate)
-            .collect::<Result<Vec<_>>>()?;
-        self.execute(op, inputs, &outputs.iter().collect::<Vec<_>>())?;
+        let mut outputs = Vec::with_capacity(op.outputs().len());
+        for output in op.outputs() {
+            outputs.push(allocate(output)?);
+        }
+        self.execute(op, inputs, &outputs.iter().collect::<Few<_>>())?;
         Ok(outputs)
     }
 

@@ -35,6 +35,9 @@ pub struct Layout {
     rank: usize,
     shape: [usize; MAX_RANK],
     strides: [isize; MAX_RANK],
+    // These follow from the rest. Every op asks for them several times.
+    extent: usize,
+    contiguous: bool,
 }
 
 impl Layout {
@@ -83,6 +86,7 @@ impl Layout {
         ))
     }
 
+    #[inline]
     fn row_major(shape: &[usize]) -> Self {
         let mut layout = Self::SCALAR;
         layout.rank = shape.len();
@@ -90,11 +94,13 @@ impl Layout {
         for (axis, &size) in shape.iter().enumerate().rev() {
             (layout.shape[axis], layout.strides[axis]) = (size, stride);
             stride *= size.max(1) as isize;
+            layout.extent *= size;
         }
         layout
     }
 
     /// Builds a layout from `(size, stride)` pairs that are known to be within the limits.
+    #[inline]
     fn canonical(offset: usize, axes: impl Iterator<Item = (usize, isize)>) -> Self {
         let mut layout = Self {
             offset,
@@ -104,17 +110,32 @@ impl Layout {
             (layout.shape[layout.rank], layout.strides[layout.rank]) = (size, stride);
             layout.rank += 1;
         }
-        if layout.is_empty() {
-            return layout.to_contiguous();
-        }
-        let mut natural = 1;
-        for axis in (0..layout.rank).rev() {
-            if layout.shape[axis] == 1 {
-                layout.strides[axis] = natural;
-            }
-            natural = layout.strides[axis].abs() * layout.shape[axis] as isize;
-        }
+        layout.keep_axes(layout.rank);
         layout
+    }
+
+    /// Drops the axes from `rank` on, and makes what is left canonical.
+    #[inline]
+    fn keep_axes(&mut self, rank: usize) {
+        while self.rank > rank {
+            self.rank -= 1;
+            (self.shape[self.rank], self.strides[self.rank]) = (0, 0);
+        }
+        if self.shape().contains(&0) {
+            *self = Self::row_major(self.shape());
+            return;
+        }
+        (self.extent, self.contiguous) = (self.offset + 1, true);
+        let mut natural = 1;
+        for axis in (0..rank).rev() {
+            if self.shape[axis] == 1 {
+                self.strides[axis] = natural;
+            }
+            let (size, stride) = (self.shape[axis], self.strides[axis]);
+            self.contiguous &= stride == natural;
+            self.extent += (size - 1) * stride.max(0) as usize;
+            natural = stride.abs() * size as isize;
+        }
     }
 
     const SCALAR: Self = Self {
@@ -122,6 +143,8 @@ impl Layout {
         rank: 0,
         shape: [0; MAX_RANK],
         strides: [0; MAX_RANK],
+        extent: 1,
+        contiguous: true,
     };
 
     /// The position of the element whose indices are all zero.
@@ -130,52 +153,46 @@ impl Layout {
     }
 
     /// The number of axes.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.rank
     }
 
     /// The size of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape[..self.rank]
     }
 
     /// The step along each axis.
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides[..self.rank]
     }
 
     /// The number of elements.
+    #[inline]
     pub fn len(&self) -> usize {
         self.shape().iter().product()
     }
 
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
-        self.shape().contains(&0)
+        self.extent == 0
     }
 
     /// One past the last position reached: how many elements a buffer must hold.
     pub fn extent(&self) -> usize {
-        if self.is_empty() {
-            return 0;
-        }
-        let forward = self
-            .axes()
-            .map(|(size, stride)| (size - 1) * stride.max(0) as usize);
-        self.offset + forward.sum::<usize>() + 1
+        self.extent
     }
 
     /// Whether the elements follow each other in row-major order, at any offset.
     pub fn is_contiguous(&self) -> bool {
-        let mut expected = 1;
-        self.axes().rev().all(|(size, stride)| {
-            let matches = stride == expected;
-            expected *= size.max(1) as isize;
-            matches
-        })
+        self.contiguous
     }
 
     /// The contiguous layout of the same shape, at offset 0.
+    #[inline]
     pub fn to_contiguous(&self) -> Self {
         Self::row_major(self.shape())
     }
@@ -183,6 +200,9 @@ impl Layout {
     /// Whether each axis steps over all that the finer ones reach, so that no position repeats.
     /// Every output must be like this.
     pub fn is_disjoint(&self) -> bool {
+        if self.contiguous {
+            return true;
+        }
         let mut axes = [(0, 1); MAX_RANK];
         for (slot, (size, stride)) in axes.iter_mut().zip(self.axes()) {
             *slot = (stride.unsigned_abs(), size);
@@ -206,10 +226,12 @@ impl Layout {
 
     /// Splits off the last axis: where each row starts, then the row's length and stride.
     /// Rank 0 is one row of one element.
+    #[inline]
     pub fn rows(&self) -> (Self, usize, isize) {
-        let outer = self.axes().take(self.rank.saturating_sub(1));
+        let mut starts = *self;
+        starts.keep_axes(self.rank.saturating_sub(1));
         let (width, stride) = self.axes().next_back().unwrap_or((1, 1));
-        (Self::canonical(self.offset, outer), width, stride)
+        (starts, width, stride)
     }
 
     fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + ExactSizeIterator {
@@ -293,11 +315,13 @@ impl TensorSpec {
     }
 
     /// The size of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         self.layout.shape()
     }
 
     /// How many bytes a buffer must have to hold this tensor.
+    #[inline]
     pub fn buffer_size(&self) -> usize {
         self.layout.extent() * self.dtype.size()
     }

@@ -61,7 +61,7 @@ impl Layout {
     /// # Errors
     /// [`Error::Shape`] if the shapes do not allow it; [`Error::TooLarge`] past the limits.
     pub fn broadcast_to(&self, shape: &[usize]) -> Result<Self> {
-        if self.shape() == shape {
+        if self.has_shape(shape) {
             return Ok(*self);
         }
         check_shape(shape)?;
@@ -122,19 +122,15 @@ impl Layout {
     /// elements. Contiguous layouts end with rank 1, or rank 0 if they have one element.
     /// Layouts of different shapes are left as they are.
     pub fn coalesce(layouts: &mut [Self]) {
-        let Some(&first) = layouts.first() else {
+        let Some(&Self { shape, rank, .. }) = layouts.first() else {
             return;
         };
-        if layouts.iter().any(|layout| layout.shape() != first.shape()) {
+        let shape = &shape[..rank];
+        if layouts.iter().any(|layout| !layout.has_shape(shape)) {
             return;
         }
         let mut rank = 0usize;
-        for (axis, &size) in first
-            .shape()
-            .iter()
-            .enumerate()
-            .filter(|(_, size)| **size != 1)
-        {
+        for (axis, &size) in shape.iter().enumerate().filter(|(_, size)| **size != 1) {
             let continues =
                 |layout: &Self| layout.strides[rank - 1] == layout.strides[axis] * size as isize;
             let merges = rank > 0 && layouts.iter().all(continues);
@@ -149,8 +145,14 @@ impl Layout {
             }
         }
         for layout in layouts {
-            *layout = Self::canonical(layout.offset, layout.axes().take(rank));
+            layout.keep_axes(rank);
         }
+    }
+
+    /// Comparing the slices would call `memcmp`, which is slow for a few words.
+    #[inline]
+    pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {
+        self.shape().iter().eq(shape)
     }
 
     pub(crate) fn check_axis(&self, op: &'static str, axis: usize) -> Result<()> {

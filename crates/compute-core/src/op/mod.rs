@@ -66,6 +66,7 @@ macro_rules! ops {
                 }
             }
 
+            #[inline]
             fn operands(&self) -> &Operands {
                 match self {
                     $(Self::$variant(op) => &op.operands,)*
@@ -129,11 +130,13 @@ impl Op {
     }
 
     /// The operands that are only read, in the order that the descriptor documents.
+    #[inline]
     pub fn inputs(&self) -> &[Operand] {
         self.operands().inputs()
     }
 
     /// The operands that are written.
+    #[inline]
     pub fn outputs(&self) -> &[Operand] {
         self.operands().outputs()
     }

@@ -48,7 +48,7 @@ impl Operands {
     pub(super) fn new(op: &'static str) -> Self {
         Self {
             op,
-            list: Vec::new(),
+            list: Vec::with_capacity(4),
             inputs: 0,
         }
     }
@@ -61,10 +61,12 @@ impl Operands {
         self.op = op;
     }
 
+    #[inline]
     pub(super) fn inputs(&self) -> &[Operand] {
         &self.list[..self.inputs]
     }
 
+    #[inline]
     pub(super) fn outputs(&self) -> &[Operand] {
         &self.list[self.inputs..]
     }
@@ -73,11 +75,13 @@ impl Operands {
         &mut self.list
     }
 
+    #[inline]
     pub(super) fn find(&self, name: &str) -> Option<&Operand> {
         self.list.iter().find(|operand| operand.name == name)
     }
 
     /// Adds an input that has one of `dtypes`.
+    #[inline]
     pub(super) fn input(
         self,
         name: &'static str,
@@ -88,6 +92,7 @@ impl Operands {
         self.input_at(slot, name, spec, dtypes)
     }
 
+    #[inline]
     pub(super) fn input_at(
         mut self,
         slot: usize,
@@ -105,6 +110,7 @@ impl Operands {
     }
 
     /// Adds an input that is broadcast to the shape of `like`, and has its dtype.
+    #[inline]
     pub(super) fn input_like(
         self,
         name: &'static str,
@@ -116,6 +122,7 @@ impl Operands {
     }
 
     /// Adds a weight, bias or mask, once. It has the data's dtype, or f32 beside f16 and bf16.
+    #[inline]
     pub(super) fn parameter_at(
         self,
         slot: usize,
@@ -134,6 +141,7 @@ impl Operands {
     }
 
     /// Adds an output that has one of `dtypes`, and does not overlap itself.
+    #[inline]
     pub(super) fn output(
         mut self,
         name: &'static str,
@@ -169,7 +177,7 @@ impl Operands {
     }
 
     pub(super) fn check_shape(&self, name: &str, spec: &TensorSpec, shape: &[usize]) -> Result<()> {
-        if spec.shape() != shape {
+        if !spec.layout().has_shape(shape) {
             let detail = format!(
                 "`{name}` has shape {:?}, but must have {shape:?}",
                 spec.shape()
@@ -242,6 +250,7 @@ impl Operands {
 macro_rules! accessors {
     ($($(#[$doc:meta])* $name:ident = $role:ident[$slot:literal];)*) => {$(
         $(#[$doc])*
+        #[inline]
         pub fn $name(&self) -> &$crate::op::Operand {
             &self.operands.$role()[$slot]
         }

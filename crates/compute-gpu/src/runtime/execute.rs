@@ -98,18 +98,21 @@ impl Runtime {
     }
 
     /// Plans a call, and loads what it needs.
+    #[inline]
     pub(super) fn prepare(
         &self,
         mut call: Call<'_, Memory>,
         scratch: &mut Scratch,
     ) -> Result<Work> {
         let op = call.op();
-        let inputs = self.regions(op, op.inputs(), call.inputs().iter().copied())?;
-        let outputs = self.regions(
-            op,
-            op.outputs(),
-            call.outputs().iter().map(|memory| &**memory),
-        )?;
+        let mut regions = SmallVec::<[Region; 6]>::new();
+        for (operand, memory) in op.inputs().iter().zip(call.inputs()) {
+            regions.push(self.region(op, operand, memory)?);
+        }
+        for (operand, memory) in op.outputs().iter().zip(call.outputs()) {
+            regions.push(self.region(op, operand, memory)?);
+        }
+        let (inputs, outputs) = regions.split_at(op.inputs().len());
         match op {
             Op::Copy(copy) if is_large_and_plain(copy) => {
                 return Ok(Work::Copy {
@@ -127,7 +130,7 @@ impl Runtime {
             _ => {}
         }
         scratch.taken = 0;
-        let commands = plan::plan(op, &inputs, &outputs, scratch)?;
+        let commands = plan::plan(op, inputs, outputs, scratch)?;
         let mut functions = SmallVec::new();
         for command in &commands {
             if let Command::Launch(launch) = command {
@@ -137,29 +140,24 @@ impl Runtime {
         Ok(Work::Plan(commands, functions))
     }
 
-    fn regions<'a>(
-        &self,
-        op: &Op,
-        operands: &[Operand],
-        memory: impl Iterator<Item = &'a Memory>,
-    ) -> Result<SmallVec<[Region; 6]>> {
-        let mut regions = SmallVec::new();
-        for (operand, memory) in operands.iter().zip(memory) {
-            let (region, dtype) = (memory.region(self)?, operand.dtype());
-            if region.address & (dtype.size() as u64 - 1) != 0 {
-                let (name, address, size) = (operand.name(), region.address, dtype.size());
-                let detail = format!(
-                    "`{name}` is in borrowed memory at {address:#x}, but {dtype} needs a multiple of {size}"
-                );
-                return Err(Error::InvalidArgument {
-                    op: op.name(),
-                    detail,
-                });
-            }
-            regions.push(region);
+    #[inline]
+    fn region(&self, op: &Op, operand: &Operand, memory: &Memory) -> Result<Region> {
+        let region = memory.region(self)?;
+        if region.address & (operand.dtype().size() as u64 - 1) != 0 {
+            return Err(misaligned(op, operand, region.address));
         }
-        Ok(regions)
+        Ok(region)
     }
+}
+
+#[cold]
+fn misaligned(op: &Op, operand: &Operand, address: DevicePtr) -> Error {
+    let (name, dtype, size) = (operand.name(), operand.dtype(), operand.dtype().size());
+    let detail = format!(
+        "`{name}` is in borrowed memory at {address:#x}, but {dtype} needs a multiple of {size}"
+    );
+    let op = op.name();
+    Error::InvalidArgument { op, detail }
 }
 
 fn is_large_and_plain(copy: &Copy) -> bool {

@@ -35,6 +35,7 @@ impl Memory {
     }
 
     /// Its memory, if it belongs to `user`: safe code can make any device adopt it.
+    #[inline]
     pub(super) fn region(&self, user: &Runtime) -> Result<Region> {
         if !std::ptr::eq(self.owner, user) {
             let (expected, found) = (user.id().into(), self.owner.id().into());

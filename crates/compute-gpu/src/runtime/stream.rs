@@ -129,6 +129,7 @@ impl Runtime {
         })
     }
 
+    #[inline]
     pub(super) fn check_alive(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |cause| {
             let (device, cause) = (self.id().into(), cause.clone());
