@@ -3,8 +3,9 @@
 use std::io;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use compute_conformance::{Checked, checked};
 use compute_dispatch::{DType, Device};
 
 /// Where and how a model runs.
@@ -19,6 +20,9 @@ pub struct RunArgs {
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
+    /// Compare every op with the reference as it runs, and stop at the first that is wrong
+    #[arg(long)]
+    check: bool,
 }
 
 fn dtype_parser() -> impl TypedValueParser<Value = DType> {
@@ -26,17 +30,32 @@ fn dtype_parser() -> impl TypedValueParser<Value = DType> {
 }
 
 impl RunArgs {
-    /// Runs `program` on the device, and reports its failure.
+    /// Runs `program` on the device. The status is 1 if an op was wrong, and 2 for other failures.
     pub fn run(&self, program: impl FnOnce(&Device) -> Result<()>) -> ExitCode {
-        let device = compute_dispatch::device(&self.device).map_err(Into::into);
-        let Err(error) = device.and_then(|device| program(&device)) else {
-            return ExitCode::SUCCESS;
+        let device = match compute_dispatch::device(&self.device) {
+            Ok(device) if self.check => checked(device),
+            Ok(device) => device,
+            Err(error) => return fail(&error.into(), 2),
         };
-        // A reader that has seen enough, such as `head`, is no failure.
-        if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
+        let result = program(&device);
+        match (result, device.backend::<Checked>()) {
+            (Err(error), Some(checker)) if checker.first_failure().is_some() => fail(&error, 1),
+            (Err(error), _) if !is_closed_pipe(&error) => fail(&error, 2),
+            (_, Some(checker)) => {
+                eprintln!("{} ops agree with the reference", checker.ops_checked());
+                ExitCode::SUCCESS
+            }
+            (_, None) => ExitCode::SUCCESS,
         }
-        eprintln!("error: {error:#}");
-        ExitCode::from(2)
     }
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn is_closed_pipe(error: &Error) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
+}
+
+fn fail(error: &Error, status: u8) -> ExitCode {
+    eprintln!("error: {error:#}");
+    ExitCode::from(status)
 }
