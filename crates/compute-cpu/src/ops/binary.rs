@@ -1,3 +1,5 @@
+//! Arithmetic on pairs of elements.
+
 use compute_core::Result;
 use compute_core::op::{Binary, BinaryFunction, BinaryInPlace};
 

@@ -1,3 +1,5 @@
+//! Changes of dtype.
+
 use bytemuck::{Pod, pod_read_unaligned};
 use compute_core::op::Cast;
 use compute_core::{DType, Result, Scalar};

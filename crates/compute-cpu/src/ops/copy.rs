@@ -1,3 +1,5 @@
+//! The strided copy.
+
 use compute_core::Result;
 use compute_core::op::Copy;
 

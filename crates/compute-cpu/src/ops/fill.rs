@@ -1,3 +1,5 @@
+//! One value everywhere.
+
 use compute_core::Result;
 use compute_core::op::Fill;
 

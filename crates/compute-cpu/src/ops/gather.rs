@@ -1,3 +1,5 @@
+//! Rows read from a table.
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use compute_core::op::Gather;

@@ -1,3 +1,5 @@
+//! LayerNorm and RMSNorm.
+
 use compute_core::op::{Norm, NormKind, Operand};
 use compute_core::{DType, Result};
 

@@ -1,3 +1,5 @@
+//! Philox random numbers, which depend only on each element's index.
+
 use std::f64::consts::TAU;
 
 use compute_core::op::{Distribution, Random, philox};

@@ -1,3 +1,5 @@
+//! Sum, mean, max and argmax. Sums are kept in f64.
+
 use compute_core::op::{Reduce, Reduction};
 use compute_core::{DType, Result};
 

@@ -1,3 +1,5 @@
+//! Rows written into a table.
+
 use compute_core::op::Scatter;
 use compute_core::{Error, Result};
 

@@ -1,3 +1,5 @@
+//! A choice between two tensors.
+
 use bytemuck::Pod;
 use compute_core::Result;
 use compute_core::op::Select;

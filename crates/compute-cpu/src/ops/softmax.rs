@@ -1,3 +1,5 @@
+//! Softmax, with scale and masks.
+
 use compute_core::Result;
 use compute_core::op::Softmax;
 

@@ -1,3 +1,5 @@
+//! Functions of one element.
+
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, SQRT_2};
 
 use compute_core::op::{GeluForm, Unary, UnaryFunction, UnaryInPlace};

@@ -1,13 +1,13 @@
 //! Tensors of many blocks, which are shared out among threads.
 
 use compute_core::op::*;
-use compute_core::{DType, Op, Result, TensorSpec};
+use compute_core::{DType, Layout, Op, Result, TensorSpec};
 use rayon::prelude::*;
 
 use crate::support::Order::{Columns, Padded, Rows, Scattered};
 use crate::support::{Data, Order, assert_within, devices, spec, with_threads};
 
-fn ops(dtype: DType, shape: [usize; 3], from: Order, to: Order) -> Result<Vec<Op>> {
+pub fn ops(dtype: DType, shape: [usize; 3], from: Order, to: Order) -> Result<Vec<Op>> {
     let [depth, height, width] = shape;
     let (x, y) = (spec(dtype, &shape, from), spec(dtype, &shape, to));
     let row = TensorSpec::contiguous(dtype, &[width])?;
@@ -104,5 +104,22 @@ fn rayon_jobs_may_share_an_output() -> Result<()> {
             .iter()
             .all(|&value| value == JOBS as f32)
     );
+    Ok(())
+}
+
+/// An output this large is written past the caches, which only aligned vectors can be.
+#[test]
+fn a_norm_larger_than_the_caches_equals_its_rows_run_alone() -> Result<()> {
+    const WIDTH: usize = 1031;
+    let device = compute_cpu::device()?;
+    let row: Vec<f32> = (0..WIDTH).map(|column| (column as f32).sin()).collect();
+    let normalize = |rows| {
+        let y = TensorSpec::contiguous(DType::F32, &[rows, WIDTH])?;
+        let x = TensorSpec::new(DType::F32, Layout::new(0, y.shape(), &[0, 1])?);
+        let op = Norm::new(NormKind::Layer, 1e-5, x, y)?.into();
+        device.run_new(&op, &[&device.upload(&row)?])?[0].to_vec::<f32>()
+    };
+    let alone = normalize(1)?;
+    assert!(normalize(8192)?.chunks(WIDTH).all(|row| row == alone));
     Ok(())
 }

@@ -2,6 +2,8 @@
 
 mod borrow;
 mod conformance;
+#[cfg(target_os = "linux")]
+mod guard;
 mod large;
 mod level;
 mod matmul;

@@ -12,11 +12,11 @@ const SHAPES: [[usize; 3]; 16] = [
     [3, 7, 5],
     [64, 64, 64],
     [1, 70, 4300],
-    [5, 2100, 70],
+    [23, 3000, 20],
     [8, 300, 333],
-    [13, 130, 150],
+    [26, 130, 150],
     [17, 530, 83],
-    [25, 130, 601],
+    [41, 130, 601],
     [300, 150, 2],
     [150, 70, 9],
     [205, 400, 97],
@@ -34,7 +34,7 @@ const ORDERS: [[Order; 3]; 6] = [
     [Scattered, Scattered, Rows],
 ];
 
-fn product(dtype: DType, [m, k, n]: [usize; 3], [a, b, y]: [Order; 3]) -> Matmul {
+pub fn product(dtype: DType, [m, k, n]: [usize; 3], [a, b, y]: [Order; 3]) -> Matmul {
     Matmul::new(
         spec(dtype, &[m, k], a),
         spec(dtype, &[k, n], b),
@@ -43,7 +43,7 @@ fn product(dtype: DType, [m, k, n]: [usize; 3], [a, b, y]: [Order; 3]) -> Matmul
     .unwrap()
 }
 
-fn fused(matmul: Matmul) -> Matmul {
+pub fn fused(matmul: Matmul) -> Matmul {
     let bias = TensorSpec::contiguous(matmul.y().dtype(), &[matmul.n()]).unwrap();
     let scaled = matmul.with_alpha(0.5).unwrap().with_beta(-2.0).unwrap();
     scaled

@@ -73,10 +73,14 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<(
     let (batch, first) = (walk::count(layouts[2], 2), product_at(0));
     let method = Method::choose(isa, &first);
     let threads = parallel::threads_for(batch as f32 * first.nanos());
+    let shape = [first.c.rows, first.c.columns];
     let tiling = match method {
         // matrixmultiply may round differently at the edges of what it is given.
         Method::Double => Tiling::fixed(first.c.rows, first.c.columns),
-        _ => Tiling::new(batch, first.c.rows, first.c.columns, threads),
+        // Streaming wants the longest runs of B that it can get.
+        Method::Stream => Tiling::new(batch, shape, threads, 1),
+        // With several tiles each, a thread that wakes late holds up the others little.
+        _ => Tiling::new(batch, shape, threads, 4 * (threads - 1)),
     };
     parallel::each_index(batch * tiling.len(), threads, &|task| {
         let (rows, columns) = tiling.tile(task % tiling.len());

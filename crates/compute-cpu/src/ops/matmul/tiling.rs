@@ -9,6 +9,9 @@ const MAX_ELEMENTS: usize = 1 << 20;
 const ROW_STEP: usize = 6;
 const COLUMN_STEP: usize = 64;
 
+/// Half of this many columns are still computed within a few percent of full speed.
+const LARGE_TILE: usize = 256;
+
 pub(super) struct Tiling {
     rows: Cut,
     columns: Cut,
@@ -46,31 +49,35 @@ impl Cut {
 }
 
 impl Tiling {
-    /// Tiles for each of `batch` outputs of `rows` by `columns`.
-    pub fn new(batch: usize, rows: usize, columns: usize, threads: usize) -> Self {
+    /// Tiles for each of `batch` outputs of `rows` by `columns`: `least_tasks` in all if they stay
+    /// large enough, and in any case enough to keep `threads` busy.
+    pub fn new(
+        batch: usize,
+        [rows, columns]: [usize; 2],
+        threads: usize,
+        least_tasks: usize,
+    ) -> Self {
         let rows = Cut::new(rows, ROW_STEP, MAX_ROWS);
-        let longest = MAX_ELEMENTS / rows.part_len();
-        let mut tiling = Self {
-            rows,
-            columns: Cut::new(columns, COLUMN_STEP, longest),
-        };
-        // Every cut across the rows packs B once more, while one between columns only reads A
-        // again, so tiles are left taller than wide.
-        while !is_balanced(batch * tiling.len(), threads) {
+        let columns = Cut::new(columns, COLUMN_STEP, MAX_ELEMENTS / rows.part_len());
+        let mut tiling = Self { rows, columns };
+        loop {
+            let tasks = batch * tiling.len();
             let Self { rows, columns } = &mut tiling;
+            // Every cut across the rows packs B once more, while one between columns only reads A
+            // again, so tiles are left twice as tall as wide.
+            let size = columns.part_len().max(rows.part_len() / 2);
+            if is_balanced(tasks, threads) && (tasks >= least_tasks || size < LARGE_TILE) {
+                return tiling;
+            }
             let can_cut_rows = rows.part_len() >= 8 * ROW_STEP;
-            let can_cut_columns = columns.parts < columns.steps();
-            if can_cut_columns
-                && (!can_cut_rows || columns.part_len() > 256.max(rows.part_len() / 4))
-            {
+            if columns.parts < columns.steps() && (!can_cut_rows || size == columns.part_len()) {
                 columns.parts += 1;
             } else if can_cut_rows {
                 rows.parts += 1;
             } else {
-                break;
+                return tiling;
             }
         }
-        tiling
     }
 
     /// Tiles that are the same for any number of threads.
