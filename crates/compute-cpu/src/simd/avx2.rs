@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use half::{bf16, f16};
 
-use super::{Isa, Pair, Register, SimdLevel, Vector, operators};
+use super::{Isa, Pair, Register, SimdLevel, Vector, lanewise, operators};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256);
@@ -38,6 +38,16 @@ fn first_lanes(count: usize) -> __m256i {
 
 impl Vector for Avx2 {
     const LANES: usize = 8;
+
+    lanewise! {
+        mul_add(x, factor, addend) => _mm256_fmadd_ps(x, factor, addend);
+        at_least(x, bound) => _mm256_max_ps(bound, x);
+        at_most(x, bound) => _mm256_min_ps(bound, x);
+        abs(x) => _mm256_andnot_ps(_mm256_set1_ps(-0.0), x);
+        select_by_sign(x, negative, positive) => _mm256_blendv_ps(positive, negative, x);
+        low_bits_to_exponent(x) =>
+            _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(x)));
+    }
 
     #[inline(always)]
     fn splat(value: f32) -> Self {
@@ -78,42 +88,6 @@ impl Vector for Avx2 {
         }
         // SAFETY: the CPU has AVX2, the slice holds an aligned vector, and the caller will fence.
         unsafe { _mm256_stream_ps(values.as_mut_ptr(), self.0) }
-    }
-
-    #[inline(always)]
-    fn mul_add(self, factor: Self, addend: Self) -> Self {
-        // SAFETY: the CPU has FMA.
-        Self(unsafe { _mm256_fmadd_ps(self.0, factor.0, addend.0) })
-    }
-
-    #[inline(always)]
-    fn at_least(self, bound: Self) -> Self {
-        // SAFETY: the CPU has AVX2.
-        Self(unsafe { _mm256_max_ps(bound.0, self.0) })
-    }
-
-    #[inline(always)]
-    fn at_most(self, bound: Self) -> Self {
-        // SAFETY: the CPU has AVX2.
-        Self(unsafe { _mm256_min_ps(bound.0, self.0) })
-    }
-
-    #[inline(always)]
-    fn abs(self) -> Self {
-        // SAFETY: the CPU has AVX2.
-        Self(unsafe { _mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0) })
-    }
-
-    #[inline(always)]
-    fn select_by_sign(self, negative: Self, positive: Self) -> Self {
-        // SAFETY: the CPU has AVX2.
-        Self(unsafe { _mm256_blendv_ps(positive.0, negative.0, self.0) })
-    }
-
-    #[inline(always)]
-    fn low_bits_to_exponent(self) -> Self {
-        // SAFETY: the CPU has AVX2.
-        Self(unsafe { _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0))) })
     }
 
     #[inline(always)]

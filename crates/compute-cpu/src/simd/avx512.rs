@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use half::{bf16, f16};
 
 use super::avx2::{self, Avx2};
-use super::{Isa, Pair, Register, SimdLevel, Vector, operators};
+use super::{Isa, Pair, Register, SimdLevel, Vector, lanewise, operators};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(__m512);
@@ -39,6 +39,19 @@ fn first_lanes(count: usize) -> __mmask16 {
 
 impl Vector for Avx512 {
     const LANES: usize = 16;
+
+    lanewise! {
+        mul_add(x, factor, addend) => _mm512_fmadd_ps(x, factor, addend);
+        at_least(x, bound) => _mm512_max_ps(bound, x);
+        at_most(x, bound) => _mm512_min_ps(bound, x);
+        abs(x) => _mm512_abs_ps(x);
+        select_by_sign(x, negative, positive) => {
+            let signs = _mm512_movepi32_mask(_mm512_castps_si512(x));
+            _mm512_mask_blend_ps(signs, positive, negative)
+        };
+        low_bits_to_exponent(x) =>
+            _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(x)));
+    }
 
     #[inline(always)]
     fn splat(value: f32) -> Self {
@@ -78,45 +91,6 @@ impl Vector for Avx512 {
         }
         // SAFETY: the CPU has AVX-512, the slice holds an aligned vector, and the caller will fence.
         unsafe { _mm512_stream_ps(values.as_mut_ptr(), self.0) }
-    }
-
-    #[inline(always)]
-    fn mul_add(self, factor: Self, addend: Self) -> Self {
-        // SAFETY: the CPU has AVX-512.
-        Self(unsafe { _mm512_fmadd_ps(self.0, factor.0, addend.0) })
-    }
-
-    #[inline(always)]
-    fn at_least(self, bound: Self) -> Self {
-        // SAFETY: the CPU has AVX-512.
-        Self(unsafe { _mm512_max_ps(bound.0, self.0) })
-    }
-
-    #[inline(always)]
-    fn at_most(self, bound: Self) -> Self {
-        // SAFETY: the CPU has AVX-512.
-        Self(unsafe { _mm512_min_ps(bound.0, self.0) })
-    }
-
-    #[inline(always)]
-    fn abs(self) -> Self {
-        // SAFETY: the CPU has AVX-512.
-        Self(unsafe { _mm512_abs_ps(self.0) })
-    }
-
-    #[inline(always)]
-    fn select_by_sign(self, negative: Self, positive: Self) -> Self {
-        // SAFETY: the CPU has AVX-512.
-        Self(unsafe {
-            let signs = _mm512_movepi32_mask(_mm512_castps_si512(self.0));
-            _mm512_mask_blend_ps(signs, positive.0, negative.0)
-        })
-    }
-
-    #[inline(always)]
-    fn low_bits_to_exponent(self) -> Self {
-        // SAFETY: the CPU has AVX-512.
-        Self(unsafe { _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0))) })
     }
 
     #[inline(always)]

@@ -140,23 +140,31 @@ macro_rules! vectorize {
 }
 pub(crate) use vectorize;
 
+/// Implements methods of a register type, each by intrinsics on the registers inside.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! lanewise {
+    ($($method:ident($this:ident $(, $argument:ident)*) => $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $method(self $(, $argument: Self)*) -> Self {
+            let ($this, $($argument,)*) = (self.0, $($argument.0,)*);
+            // SAFETY: the register type is used only where the CPU has its instructions.
+            Self(unsafe { $body })
+        }
+    )*};
+}
+
 /// Implements the arithmetic operators of a register type, each by one intrinsic.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! operators {
     ($register:ident: $($operator:ident::$method:ident = $intrinsic:ident),*) => {$(
         impl std::ops::$operator for $register {
             type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                // SAFETY: the register type is used only where the CPU has its instructions.
-                Self(unsafe { $intrinsic(self.0, other.0) })
-            }
+            lanewise!($method(x, y) => $intrinsic(x, y););
         }
     )*};
 }
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-use operators;
+use {lanewise, operators};
 
 /// Calls `step` on each whole vector of `0..len`, then on what is left over.
 #[inline(always)]

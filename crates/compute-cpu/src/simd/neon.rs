@@ -4,7 +4,7 @@ use std::arch::aarch64::*;
 
 use half::{bf16, f16};
 
-use super::{Isa, Pair, Register, SimdLevel, Vector, operators};
+use super::{Isa, Pair, Register, SimdLevel, Vector, lanewise, operators};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon(float32x4_t);
@@ -30,6 +30,19 @@ operators!(Neon: Mul::mul = vmulq_f32, Div::div = vdivq_f32);
 impl Vector for Neon {
     const LANES: usize = 4;
 
+    lanewise! {
+        mul_add(x, factor, addend) => vfmaq_f32(addend, x, factor);
+        at_least(x, bound) => vmaxq_f32(x, bound);
+        at_most(x, bound) => vminq_f32(x, bound);
+        abs(x) => vabsq_f32(x);
+        select_by_sign(x, negative, positive) => {
+            let signs = vcltzq_s32(vreinterpretq_s32_f32(x));
+            vbslq_f32(signs, negative, positive)
+        };
+        low_bits_to_exponent(x) =>
+            vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(x)));
+    }
+
     #[inline(always)]
     fn splat(value: f32) -> Self {
         // SAFETY: the CPU has NEON.
@@ -49,45 +62,6 @@ impl Vector for Neon {
         // SAFETY: the CPU has NEON, and the array holds a whole vector.
         unsafe { vst1q_f32(lanes.as_mut_ptr(), self.0) };
         super::portable::store_first(lanes, values);
-    }
-
-    #[inline(always)]
-    fn mul_add(self, factor: Self, addend: Self) -> Self {
-        // SAFETY: the CPU has NEON.
-        Self(unsafe { vfmaq_f32(addend.0, self.0, factor.0) })
-    }
-
-    #[inline(always)]
-    fn at_least(self, bound: Self) -> Self {
-        // SAFETY: the CPU has NEON.
-        Self(unsafe { vmaxq_f32(self.0, bound.0) })
-    }
-
-    #[inline(always)]
-    fn at_most(self, bound: Self) -> Self {
-        // SAFETY: the CPU has NEON.
-        Self(unsafe { vminq_f32(self.0, bound.0) })
-    }
-
-    #[inline(always)]
-    fn abs(self) -> Self {
-        // SAFETY: the CPU has NEON.
-        Self(unsafe { vabsq_f32(self.0) })
-    }
-
-    #[inline(always)]
-    fn select_by_sign(self, negative: Self, positive: Self) -> Self {
-        // SAFETY: the CPU has NEON.
-        Self(unsafe {
-            let signs = vcltzq_s32(vreinterpretq_s32_f32(self.0));
-            vbslq_f32(signs, negative.0, positive.0)
-        })
-    }
-
-    #[inline(always)]
-    fn low_bits_to_exponent(self) -> Self {
-        // SAFETY: the CPU has NEON.
-        Self(unsafe { vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0))) })
     }
 
     #[inline(always)]
