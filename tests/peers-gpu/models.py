@@ -14,7 +14,6 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch.nn import functional
@@ -49,12 +48,13 @@ def as_graph(forward: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
     return replay
 
 
-def minilm(model: Any, texts: int) -> tuple[float, float]:
+def minilm(model: BertModel, texts: int) -> tuple[float, float]:
     on_host = torch.randint(30_000, (texts, LENGTH))
     tokens = on_host.cuda()
 
     def forward() -> torch.Tensor:
-        means = model(input_ids=tokens).last_hidden_state.mean(1)
+        # The whole model would build a mask of ones while a graph is captured.
+        means = model.encoder(model.embeddings(tokens)).last_hidden_state.mean(1)
         return functional.normalize(means.float())
 
     def timed(run: Callable[[], torch.Tensor]) -> float:
@@ -63,7 +63,7 @@ def minilm(model: Any, texts: int) -> tuple[float, float]:
     return timed(forward), timed(as_graph(forward))
 
 
-def gpt2_eager(model: Any) -> float:
+def gpt2_eager(model: GPT2LMHeadModel) -> float:
     state = model(torch.randint(30_000, (1, PROMPT), device="cuda"), use_cache=True)
 
     def step() -> None:
@@ -75,7 +75,7 @@ def gpt2_eager(model: Any) -> float:
     return median_us(step, LENGTH - PROMPT)
 
 
-def gpt2_graph(model: Any) -> float:
+def gpt2_graph(model: GPT2LMHeadModel) -> float:
     """The same step over a cache of fixed size, as a graph needs."""
     body, heads = model.transformer, model.config.n_head
     size = model.config.n_embd // heads
@@ -111,6 +111,7 @@ def pytorch_times() -> dict[tuple[str, str], tuple[float, float]]:
         encoder, decoder = encoder.to(dtype), decoder.to(dtype)
         for texts in (1, 64):
             times[f"minilm {texts}x{LENGTH}", name] = minilm(encoder, texts)
+        gpt2_eager(decoder)  # Attention is planned anew for each length that it has not seen.
         times["gpt2 step", name] = gpt2_eager(decoder), gpt2_graph(decoder)
     return times
 

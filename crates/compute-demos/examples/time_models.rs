@@ -27,7 +27,7 @@ fn main() -> Result<()> {
         compute_dispatch::device(&name)?,
         compute_dispatch::device("cpu")?,
     );
-    let expected_vector = minilm(&cpu, DType::F32, 1, 1)?.1;
+    let expected_vectors = minilm(&cpu, DType::F32, 64, 1)?.1;
     let expected_logits = gpt2(&cpu, DType::F32, 8)?.1;
     for dtype in [DType::F32, DType::BF16] {
         for (texts, runs) in [(1, 200), (64, 20)] {
@@ -36,7 +36,7 @@ fn main() -> Result<()> {
                 &format!("minilm {texts}x{LENGTH}"),
                 dtype,
                 result,
-                &expected_vector,
+                &expected_vectors,
             )?;
         }
         // Rounding to bf16 may change a token and so all later logits: compare only the first.

@@ -5,7 +5,7 @@ use compute_dispatch::gpu::{KernelSource, device_pointer};
 use compute_dispatch::{
     DType, Error, GeluForm, HostView, HostViewMut, MatmulOptions, NormOptions, Policy, Reason,
     Result, Route, Tensor, Weight, device, devices, dispatch_gelu, dispatch_layer_norm,
-    dispatch_matmul_with,
+    dispatch_matmul, dispatch_matmul_with,
 };
 use hip_sim::{Simulator, calls};
 
@@ -150,6 +150,22 @@ fn work_larger_than_the_free_memory_runs_in_tiles() {
                 .zip(&results[1])
                 .all(|(a, b)| (a - b).abs() < 1e-5)
         );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_result_larger_than_the_card_runs_in_tiles() {
+    const SIDE: usize = 4200;
+    on(Simulator::new().memory_mib(64), || {
+        let (x, mut outer) = (integers(SIDE), vec![f32::NAN; SIDE * SIDE]);
+        let column = HostView::new(&x, &[SIDE, 1])?;
+        let out = HostViewMut::new(&mut outer, &[SIDE; 2])?;
+        let route = dispatch_matmul(&column, column.t()?, out, &Policy::Strict(device("gpu")?))?;
+        assert!(route.tiles() > 1, "{route}");
+        // A prime step visits every part of every tile.
+        let mut sample = (0..outer.len()).step_by(101).chain([outer.len() - 1]);
+        assert!(sample.all(|index| outer[index] == x[index / SIDE] * x[index % SIDE]));
         Ok(())
     });
 }
