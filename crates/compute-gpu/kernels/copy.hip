@@ -41,8 +41,7 @@ extern "C" __global__ void __launch_bounds__(256) transpose(Walk<2> walk) {
         u64 row = divide(rest, (walk.size[0] + TILE - 1) / TILE) * TILE;
         const T *x = (const T *)source.address + row + (i64)column * source.step;
         T *y = (T *)target.address + (i64)row * target.stride[0] + (i64)column * target.step;
-        UNROLL for (int axis = 1; axis < MAX_OUTER_AXES; axis++) {
-            if (axis >= walk.outer_axes) break;
+        KEEP_ROLLED for (u32 axis = 1; axis < walk.outer_axes; axis++) {
             i64 along = divide(rest, walk.size[axis]);
             x += along * source.stride[axis];
             y += along * target.stride[axis];

@@ -16,17 +16,11 @@ struct Operand {
 // The output is operand 0.
 template <int Count> struct Walk {
     u64 chunks, chunks_per_row, width;
-    u64 outer_axes;
+    u32 outer_axes;
+    u32 plain;  // whether all operands are padded, and run through memory along their one axis
     u64 size[MAX_OUTER_AXES];
     Operand operand[Count];
 };
-
-// The unsigned integer of each size, for kernels that only move bits.
-template <int Size> struct Bits;
-template <> struct Bits<1> { typedef u8 Type; };
-template <> struct Bits<2> { typedef u16 Type; };
-template <> struct Bits<4> { typedef u32 Type; };
-template <> struct Bits<8> { typedef u64 Type; };
 
 template <class E> DEVICE E extract(const Vector &vector, int i) {
     typedef typename Bits<sizeof(E)>::Type Word;
@@ -48,20 +42,26 @@ template <class E> DEVICE void insert(Vector &vector, int i, E element) {
 template <int N, int Count> struct Chunk {
     i64 position[Count];
     int begin, end;
+    bool plain;  // whole, and every operand can be accessed by vectors
 
     template <class Output> DEVICE void locate(const Walk<Count> &walk, u64 index) {
+        const Operand &output = walk.operand[0];
+        plain = walk.plain && index > 0 && index + 1 < walk.chunks;
+        if (N > 1 && plain) {
+            begin = 0, end = N;
+            UNROLL for (int i = 0; i < Count; i++) position[i] = index * N - misalignment(output.address) / sizeof(Output);
+            return;
+        }
         bool exists = index < walk.chunks;
         UNROLL for (int i = 0; i < Count; i++) position[i] = 0;
         if (walk.outer_axes) {
             u64 row = index;
             index = divide(row, walk.chunks_per_row);
-            UNROLL for (int axis = 0; axis < MAX_OUTER_AXES; axis++) {
-                if (axis >= walk.outer_axes) break;
+            KEEP_ROLLED for (u32 axis = 0; axis < walk.outer_axes; axis++) {
                 i64 along = axis + 1 == walk.outer_axes ? row : divide(row, walk.size[axis]);
                 UNROLL for (int i = 0; i < Count; i++) position[i] += along * walk.operand[i].stride[axis];
             }
         }
-        const Operand &output = walk.operand[0];
         u32 lead = N > 1 && output.step == 1 ? misalignment((Output *)output.address + position[0]) / sizeof(Output) : 0;
         i64 column = (i64)index * N - lead;
         begin = (int)greatest<i64>(-column, 0);
@@ -83,8 +83,10 @@ template <class E, int N> struct Input {
         const Operand &operand = walk.operand[which];
         const E *first = (const E *)operand.address + chunk.position[which];
         shift = misalignment(first);
-        if (operand.step == 1 && chunk.is_whole() && (operand.padded || !shift)) {
-            return loaded.load((const u8 *)first - shift, shift);
+        if (chunk.plain || (operand.step == 1 && chunk.is_whole() && (operand.padded || !shift))) {
+            UNROLL for (int i = 0; i < PARTS; i++) loaded.part[i] = load_vector((const u8 *)first - shift + 16 * i);
+            if (shift) loaded.part[PARTS] = load_vector((const u8 *)first - shift + 16 * PARTS);
+            return;
         }
         shift = 0;
         loaded = {};
@@ -102,7 +104,7 @@ template <class E, int N, int Count>
 DEVICE void store(const Walk<Count> &walk, const Chunk<N, Count> &chunk, const Vector *parts) {
     const Operand &operand = walk.operand[0];
     E *first = (E *)operand.address + chunk.position[0];
-    if (operand.step == 1 && chunk.is_whole()) {
+    if (chunk.plain || (operand.step == 1 && chunk.is_whole())) {
         UNROLL for (int i = 0; i < N / per_vector<E>; i++) store_vector(first + i * per_vector<E>, parts[i]);
         return;
     }

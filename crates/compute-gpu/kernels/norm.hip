@@ -9,8 +9,8 @@ struct NormArguments {
     Rows rows;
     Stream x, residual, y, sum;
     const Parameter *weight, *bias;
-    Moments *moments;  // of each segment; the first of a row's then stands for the row
-    double eps, inverse_width;
+    Scalar<Real> eps, inverse_width;
+    u32 weighted, biased;
     u64 centred;
 };
 
@@ -25,6 +25,8 @@ DEVICE Sums group_sums(Sums sums, u32 group, Exchange<Sums> &exchange) {
     return {wave_sum(sums.plain, exchange.lanes()), wave_sum(sums.squares, exchange.lanes())};
 }
 
+constexpr Real SCALED_DOWN = sizeof(Real) == 4 ? 0x1p-80 : 0x1p-560;
+
 // Finds a scale and pivot at which one pass over the row is accurate. `measure` gives the group's
 // sums of d and d^2, for d = x * scale - pivot.
 //
@@ -32,7 +34,6 @@ DEVICE Sums group_sums(Sums sums, u32 group, Exchange<Sums> &exchange) {
 // cancel, so the pivot moves to the mean and the pass is repeated; a constant row thus ends with
 // d = 0 exactly. If the squares overflow, the row is scaled down.
 template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred, Measure measure) {
-    constexpr Real SCALED_DOWN = sizeof(Real) == 4 ? 0x1p-80 : 0x1p-560;
     // Below this, squares have lost bits to underflow and cannot show a constant row.
     constexpr Real TRUSTED_SQUARE = sizeof(Real) == 4 ? 1e-30 : 1e-280;
     constexpr int MOST_PASSES = 6;
@@ -56,131 +57,157 @@ template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred,
     }
 }
 
+// The floor is for a constant row whose eps was scaled down to nothing. NaN stays NaN.
 DEVICE float inverse_root(float value) { return rsqrtf(fmaxf(value, 0x1p-126f)) + (value - value); }
 DEVICE double inverse_root(double value) { return rsqrt(fmax(value, 0x1p-1022)) + (value - value); }
 
-template <bool Adds> DEVICE void read_rows(const NormArguments &arguments, const Piece &piece, Real *held) {
-    Reader<T, SHIFTED> x(piece, piece.start<T>(arguments.x));
-    Reader<T, SHIFTED> residual(piece, Adds ? piece.start<T>(arguments.residual) : nullptr);
-    auto fetch = [&](auto slot, bool wanted) {
-        x.fetch(slot, wanted);
-        if (Adds) residual.fetch(slot, wanted);
-    };
-    read_piece(piece, fetch, [&](auto slot) {
-        Real *values = held + slot.first;
-        x.get(slot, values);
-        if constexpr (Adds) {
-            Real added[slot.size];
-            residual.get(slot, added);
-            UNROLL for (int i = 0; i < slot.size; i++) values[i] += added[i];
-            // It is the rounded sum that is normalised.
-            if constexpr (slot.size == 1) *values = widen(narrow<T>(*values));
-            else unpack<T>(pack<T>(values), values);
+// A weight or bias, read as each slot is written.
+struct StreamedParameter : Reader<Parameter, (EDGES > 0)> {
+    DEVICE StreamedParameter(const Piece &piece, const Parameter *all, bool given)
+        : Reader(piece, all + (given ? piece.first_column : 0)) {}
+};
+
+// A weight or bias, read once for all the rows that a group repeats over.
+struct KeptParameter {
+    Reader<Parameter, false> kept;
+
+    DEVICE KeptParameter(const Piece &piece, const Parameter *all, bool given) : kept(piece, all) {
+        StreamedParameter source(piece, all, given);
+        UNROLL for (int k = 0; k < EDGES; k++) kept.fetch_if(piece.edge(k), given && piece.has_edge(k));
+        UNROLL for (int k = 0; k < VECTORS; k++) {
+            source.fetch_if(piece.vector(k), given && piece.has_vector(k));
+            UNROLL for (int i = 0; i < source.PARTS; i++) kept.vectors[k].part[i] = source.part(k, i);
         }
-    });
-    piece.prefetch_next(arguments.rows, arguments.x);
-    if constexpr (Adds) {
-        piece.prefetch_next(arguments.rows, arguments.residual);
+    }
+
+    template <int N> DEVICE void fetch(Slot<N>) const {}
+    template <int N> DEVICE void get(Slot<N> slot, Real *values) const { kept.get(slot, values); }
+};
+
+struct Norm {
+    typedef Moments Summary;
+    typedef Sums Exchanged;
+
+    const NormArguments &arguments;
+#if REPEATS
+    KeptParameter weight, bias;
+#else
+    StreamedParameter weight, bias;
+#endif
+    Real held[HELD];
+
+    DEVICE Norm(const NormArguments &arguments, const Piece &piece)
+        : arguments(arguments), weight(piece, arguments.weight, arguments.weighted),
+          bias(piece, arguments.bias, arguments.biased) {}
+
+    DEVICE void read(const Piece &piece) {
+        Reader<T, SHIFTED> x(piece, piece.start<T>(arguments.x));
+        Reader<T, SHIFTED> residual(piece, piece.start<T>(arguments.residual));
+        auto fetch = [&](auto slot, bool present) {
+            x.fetch_if(slot, present);
+            if (RESIDUAL) residual.fetch_if(slot, present);
+        };
+        read_piece(piece, fetch, [&](auto slot) {
+            Real *values = held + slot.first;
+            x.get(slot, values);
+            if constexpr (RESIDUAL) {
+                Real added[slot.size];
+                residual.get(slot, added);
+                UNROLL for (int i = 0; i < slot.size; i++) values[i] += added[i];
+                // It is the rounded sum that is normalised.
+                if constexpr (slot.size == 1) *values = widen(narrow<T>(*values));
+                else unpack<T>(pack<T>(values), values);
+            }
+        });
+        piece.prefetch_next(arguments.rows, arguments.x);
+        if (RESIDUAL) piece.prefetch_next(arguments.rows, arguments.residual);
+    }
+
+    DEVICE void write_sum(const Piece &piece) const {
         T *sum = piece.start<T>(arguments.sum);
         bool in_step = !SHIFTED || misalignment(sum + piece.head) == 0;
         piece.for_each_slot([&](auto slot) {
-            if (in_step) return write(sum, slot, held + slot.first);
+            if (in_step) return write_slot(sum, slot, held + slot.first);
             UNROLL for (int i = 0; i < slot.size; i++) sum[slot.column + i] = narrow<T>(held[slot.first + i]);
         });
     }
-}
 
-DEVICE void write_rows(const NormArguments &arguments, const Piece &piece, Real *held, Moments moments) {
-    Real eps = (Real)arguments.eps * moments.scale * moments.scale;
-    Real factor = inverse_root(moments.variance + eps), shift = -moments.mean * factor;
-    bool weighted = arguments.weight, biased = arguments.bias;
-    Reader<Parameter, (EDGES > 0)> weight(piece, arguments.weight + (weighted ? piece.first_column : 0));
-    Reader<Parameter, (EDGES > 0)> bias(piece, arguments.bias + (biased ? piece.first_column : 0));
-    T *y = piece.start<T>(arguments.y);
-    piece.for_each_slot([&](auto slot) {
-        Real *values = held + slot.first, parameters[slot.size];
-        weight.fetch(slot, weighted);
-        bias.fetch(slot, biased);
-        UNROLL for (int i = 0; i < slot.size; i++) {
-            values[i] = multiply_add(multiply_add(values[i], moments.scale, -moments.pivot), factor, shift);
-        }
-        if (weighted) {
-            weight.get(slot, parameters);
-            UNROLL for (int i = 0; i < slot.size; i++) values[i] *= parameters[i];
-        }
-        if (biased) {
-            bias.get(slot, parameters);
-            UNROLL for (int i = 0; i < slot.size; i++) values[i] += parameters[i];
-        }
-        write(y, slot, values);
-    });
-}
-
-template <Stage stage> DEVICE void normalise(const NormArguments &arguments) {
-    const Rows &rows = arguments.rows;
-    Exchange<Sums> exchange;
-    for_each_piece<stage>(rows, arguments.y, [&](const Piece &piece) {
-        Real held[HELD];
-        Moments moments;
-        if (stage == FINISH) moments = arguments.moments[piece.row * rows.segments];
-        read_rows<RESIDUAL && stage != FINISH>(arguments, piece, held);
-        if constexpr (stage != FINISH) {
-            Real inverse_count = SPLIT ? (Real)1 / piece.width : (Real)arguments.inverse_width;
-            moments = settle(inverse_count, arguments.centred, [&](Real scale, Real pivot) {
-                Sums sums = {0, 0};
-                piece.for_each_slot([&](auto slot) {
-                    Real first = multiply_add(held[slot.first], scale, -pivot);
-                    Sums part = {first, first * first};
-                    UNROLL for (int i = 1; i < slot.size; i++) {
-                        Real d = multiply_add(held[slot.first + i], scale, -pivot);
-                        part = {part.plain + d, multiply_add(d, d, part.squares)};
-                    }
-                    sums = {sums.plain + part.plain, sums.squares + part.squares};
-                });
-                return group_sums(sums, piece.group, exchange);
+    DEVICE Moments measure(const Piece &piece, Exchange<Sums> &exchange) {
+        read(piece);
+        if (RESIDUAL) write_sum(piece);
+        if (SPLIT && arguments.rows.stage == FINISH) return {};
+        Real inverse_count = SPLIT ? (Real)1 / piece.width : arguments.inverse_width.value;
+        return settle(inverse_count, arguments.centred, [&](Real scale, Real pivot) {
+            Sums sums = {0, 0};
+            piece.for_each_slot([&](auto slot) {
+                Real first = multiply_add(held[slot.first], scale, -pivot);
+                Sums part = {first, first * first};
+                UNROLL for (int i = 1; i < slot.size; i++) {
+                    Real d = multiply_add(held[slot.first + i], scale, -pivot);
+                    part = {part.plain + d, multiply_add(d, d, part.squares)};
+                }
+                sums = {sums.plain + part.plain, sums.squares + part.squares};
             });
-        }
-        if constexpr (stage != MEASURE) write_rows(arguments, piece, held, moments);
-        else if (piece.lane == 0) arguments.moments[piece.row * rows.segments + piece.segment] = moments;
-    });
-}
+            return group_sums(sums, piece.group, exchange);
+        });
+    }
+
+    // Segments count as points that have a weight and a variance of their own.
+    template <class Segments> DEVICE static Moments merge(const NormArguments &arguments, Segments segments) {
+        const Rows &rows = arguments.rows;
+        return settle(arguments.inverse_width.value, arguments.centred, [&](Real scale, Real pivot) {
+            double plain = 0, squares = 0;
+            KEEP_ROLLED for (u64 i = threadIdx.x; i < rows.segments; i += WAVE_SIZE) {
+                Moments segment = segments(i);
+                Real count = (u32)least<u64>(rows.width - i * rows.segment_width, rows.segment_width);
+                Real ratio = segment.scale == 1 ? scale : scale * (1 / SCALED_DOWN);
+                Real d = multiply_add(segment.mean, ratio, multiply_add(segment.pivot, ratio, -pivot));
+                plain += count * d;
+                squares += count * multiply_add(d, d, segment.variance * ratio * ratio);
+            }
+            return Sums{wave_sum((Real)plain), wave_sum((Real)squares)};
+        });
+    }
+
+    DEVICE void write(const Piece &piece, Moments moments) {
+        Real eps = arguments.eps.value * moments.scale * moments.scale;
+        Real factor = inverse_root(moments.variance + eps), shift = -moments.mean * factor;
+        T *y = piece.start<T>(arguments.y);
+        piece.for_each_slot([&](auto slot) {
+            Real *values = held + slot.first, weights[slot.size], biases[slot.size];
+            UNROLL for (int i = 0; i < slot.size; i++) {
+                values[i] = multiply_add(multiply_add(values[i], moments.scale, -moments.pivot), factor, shift);
+            }
+            if (arguments.weighted && arguments.biased) {
+                weight.fetch(slot), bias.fetch(slot);
+                weight.get(slot, weights), bias.get(slot, biases);
+                UNROLL for (int i = 0; i < slot.size; i++) values[i] = multiply_add(values[i], weights[i], biases[i]);
+            } else if (arguments.weighted) {
+                weight.fetch(slot), weight.get(slot, weights);
+                UNROLL for (int i = 0; i < slot.size; i++) values[i] *= weights[i];
+            } else if (arguments.biased) {
+                bias.fetch(slot), bias.get(slot, biases);
+                UNROLL for (int i = 0; i < slot.size; i++) values[i] += biases[i];
+            }
+            write_slot(y, slot, values);
+        });
+    }
+};
 
 #if SPLIT
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) measure_segments(NormArguments arguments) {
-    normalise<MEASURE>(arguments);
+extern "C" __global__ void RESIDENT(MAX_THREADS, MIN_BLOCKS) segments(NormArguments arguments) {
+    run_segments<Norm>(arguments);
 }
 
-// One block a row: its segments count as points that have a weight and a variance of their own.
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) merge_segments(NormArguments arguments) {
-    const Rows &rows = arguments.rows;
-    Exchange<Sums> exchange;
-    for (u64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
-        Moments *segments = arguments.moments + row * rows.segments;
-        Moments merged = settle((Real)arguments.inverse_width, arguments.centred, [&](Real scale, Real pivot) {
-            double plain = 0, squares = 0;
-            for (u64 i = threadIdx.x; i < rows.segments; i += blockDim.x) {
-                Moments segment = segments[i];
-                double count = least<u64>(rows.width - i * rows.segment_width, rows.segment_width);
-                double ratio = scale / segment.scale;
-                double d = (segment.pivot * ratio - pivot) + segment.mean * ratio;
-                plain += count * d;
-                squares += count * (d * d + segment.variance * ratio * ratio);
-            }
-            return group_sums(Sums{(Real)plain, (Real)squares}, blockDim.x, exchange);
-        });
-        if (threadIdx.x == 0) *segments = merged;
-    }
-}
-
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) finish_segments(NormArguments arguments) {
-    normalise<FINISH>(arguments);
+extern "C" __global__ void __launch_bounds__(WAVE_SIZE) merge_segments(NormArguments arguments) {
+    merge_rows<Norm>(arguments);
 }
 
 #else
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) whole_rows(NormArguments arguments) {
-    normalise<WHOLE>(arguments);
+extern "C" __global__ void RESIDENT(MAX_THREADS, MIN_BLOCKS) whole_rows(NormArguments arguments) {
+    run_whole_rows<Norm>(arguments);
 }
 
 #endif

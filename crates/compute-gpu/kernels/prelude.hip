@@ -9,6 +9,15 @@
 
 #define DEVICE __device__ inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define KEEP_ROLLED _Pragma("unroll 1")
+
+// Launch bounds, with the blocks that should fit a compute unit. Given those, NVIDIA's compiler
+// uses all the registers that they leave, and keeps loads together; 0 leaves it to choose.
+#if ON_AMD
+#define RESIDENT(threads, blocks) __launch_bounds__(threads)
+#else
+#define RESIDENT(threads, blocks) __launch_bounds__(threads, blocks)
+#endif
 
 typedef unsigned char u8;
 typedef unsigned short u16;
@@ -34,10 +43,20 @@ template <> struct Dtype<7> { typedef bf16 Type; };
 template <> struct Dtype<8> { typedef float Type; };
 template <> struct Dtype<9> { typedef double Type; };
 
+// The unsigned integer of each size, for kernels that only move bits.
+template <int Size> struct Bits;
+template <> struct Bits<1> { typedef u8 Type; };
+template <> struct Bits<2> { typedef u16 Type; };
+template <> struct Bits<4> { typedef u32 Type; };
+template <> struct Bits<8> { typedef u64 Type; };
+
 // The type that elements of T compute in.
 template <class T> struct Computes { typedef float Type; };
 template <> struct Computes<double> { typedef double Type; };
 template <class T> using RealOf = typename Computes<T>::Type;
+
+// An option, in the precision that it is used in. It takes 8 bytes in either.
+template <class R> struct alignas(8) Scalar { R value; };
 
 template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;

@@ -67,8 +67,7 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
         bool exists = row < arguments.rows;
         i64 from = 0, to = 0;
         u64 rest = row;
-        UNROLL for (int axis = 0; axis < MAX_ROW_AXES; axis++) {
-            if (axis >= arguments.axes) break;
+        KEEP_ROLLED for (u32 axis = 0; axis < arguments.axes; axis++) {
             i64 along = divide(rest, arguments.size[axis]);
             from += along * arguments.x_stride[axis];
             to += along * arguments.y_stride[axis];

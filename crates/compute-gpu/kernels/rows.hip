@@ -4,7 +4,8 @@
 // A row is cut where its output is aligned: a head, whole vectors, and a tail. Each thread takes up
 // to VECTORS of the vectors and up to EDGES single elements of the head and tail. With EDGES = 0
 // everything is aligned. SHIFTED says that an input is aligned differently from the output.
-// A row too long for a block is SPLIT into segments; a row or a segment is a "piece".
+// A row too long for a block is SPLIT into segments; a row or a segment is a "piece". Narrow ragged
+// rows cost more to set up than to compute, so there a group REPEATS over rows that are cut alike.
 
 typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
@@ -19,16 +20,22 @@ struct Stream {
     i64 stride[3];
 };
 
+// What a launch on split rows does; see segments.hip.
+enum Stage : u32 { TOGETHER, MEASURE, FINISH };
+
 struct Rows {
     u64 count;
     u64 inner[2];  // the sizes of the two inner row axes
     u64 width;
     u64 segments;
     u64 blocks;
+    Real *summaries;  // of each segment
     u32 segment_width;
     u32 group;  // threads for a piece: a power of two up to a wave, or else the whole block
     u32 groups_per_block;
+    u32 repeats;
     u32 prefetch_distance;  // in rows; 0 for none
+    Stage stage;
 };
 
 template <int N> struct Slot {
@@ -39,40 +46,41 @@ template <int N> struct Slot {
 };
 
 struct Piece {
-    u64 row, segment, first_column;
-    u64 index[3];
+    u64 row, first_column;
+    u64 inner;
+    u32 middle, outer;
     u32 width, group, lane;
     u32 head, vectors;
-    bool exists;
 
-    // A group past the last piece gets one of width 0, since it must still join its wave's shuffles.
-    DEVICE Piece(const Rows &rows, const Stream &output, u64 block) {
-        group = rows.group;
+    // A group past the last row gets a piece of width 0, since it must still join its wave's shuffles.
+    DEVICE Piece(const Rows &rows, const Stream &output, u64 first_row, u64 segment = 0) {
+        group = GROUP ? GROUP : rows.group;
         bool alone = SPLIT || group > WAVE_SIZE;
         lane = alone ? threadIdx.x : threadIdx.x & (group - 1);
-        row = alone ? block : block * rows.groups_per_block + (threadIdx.x >> (31 - __clz(group)));
-        segment = SPLIT ? row / rows.count : 0;
-        row -= segment * rows.count;
-        exists = row < rows.count;
+        row = alone ? first_row : first_row + (threadIdx.x >> (31 - __clz(group)));
         first_column = segment * rows.segment_width;
-        width = exists ? (u32)least<u64>(rows.width - first_column, rows.segment_width) : 0;
+        width = SPLIT ? (u32)least<u64>(rows.width - first_column, rows.segment_width) : (u32)rows.width;
+        if (row >= rows.count) width = 0;
 
-        index[0] = index[1] = 0;
-        index[2] = row;
+        inner = row, middle = outer = 0;
         if (row >= rows.inner[1]) {
-            index[1] = row / rows.inner[1];
-            index[2] = row - index[1] * rows.inner[1];
-            index[0] = index[1] / rows.inner[0];
-            index[1] -= index[0] * rows.inner[0];
+            u64 matrix = row;
+            inner = divide(matrix, rows.inner[1]);
+            outer = (u32)matrix / (u32)rows.inner[0];
+            middle = (u32)matrix - outer * (u32)rows.inner[0];
         }
         head = EDGES ? least<u32>((-misalignment(start<T>(output)) & 15) / sizeof(T), width) : 0;
         vectors = (width - head) / WIDE;
     }
 
+    // Moves on by a multiple of 8 rows, which keeps every alignment. Past the end, the last row
+    // is just done again.
+    DEVICE void advance(const Rows &rows) {
+        if (inner + rows.groups_per_block < rows.count) inner += rows.groups_per_block;
+    }
+
     DEVICE i64 offset(const Stream &stream) const {
-        i64 inner = (i64)index[2] * stream.stride[2];
-        if (index[2] == row) return inner;
-        return inner + (i64)index[1] * stream.stride[1] + (i64)index[0] * stream.stride[0];
+        return (i64)inner * stream.stride[2] + middle * stream.stride[1] + outer * stream.stride[0];
     }
 
     template <class S> DEVICE S *start(const Stream &stream) const {
@@ -96,7 +104,7 @@ struct Piece {
     // Asks for the row that this compute unit is likely to get next. A block that fills its unit
     // would otherwise leave memory idle while it computes.
     DEVICE void prefetch_next(const Rows &rows, const Stream &input) const {
-        if (rows.prefetch_distance && lane == 0 && index[2] + rows.prefetch_distance < rows.inner[1]) {
+        if (rows.prefetch_distance && lane == 0 && inner + rows.prefetch_distance < rows.inner[1]) {
             const u8 *next = (const u8 *)start<T>(input) + rows.prefetch_distance * input.stride[2];
             prefetch(next, width * sizeof(T));
         }
@@ -118,23 +126,25 @@ template <class S, bool Shifted> struct Reader {
         step = piece.group * WIDE * sizeof(S);
     }
 
-    DEVICE void fetch(Slot<WIDE> slot, bool wanted = true) {
-        vectors[slot.index].load(aligned + slot.index * step, shift, wanted);
-    }
-    DEVICE void fetch(Slot<1> slot, bool wanted = true) {
-        edges[slot.index] = S{};
-        if (wanted) edges[slot.index] = start[slot.column];
+    DEVICE void fetch(Slot<WIDE> slot) { vectors[slot.index].load(aligned + slot.index * step, shift); }
+    DEVICE void fetch(Slot<1> slot) { edges[slot.index] = start[slot.column]; }
+
+    // Zeros stand in for a slot that the piece does not have.
+    template <int N> DEVICE void fetch_if(Slot<N> slot, bool present) {
+        if constexpr (N == 1) edges[slot.index] = {};
+        else vectors[slot.index] = {};
+        if (present) fetch(slot);
     }
 
+    DEVICE Vector part(int vector, int i) const { return vectors[vector].template get<sizeof(S)>(i, shift); }
+
     DEVICE void get(Slot<WIDE> slot, Real *values) const {
-        UNROLL for (int i = 0; i < PARTS; i++) {
-            unpack<S>(vectors[slot.index].template get<sizeof(S)>(i, shift), values + i * per_vector<S>);
-        }
+        UNROLL for (int i = 0; i < PARTS; i++) unpack<S>(part(slot.index, i), values + i * per_vector<S>);
     }
     DEVICE void get(Slot<1> slot, Real *values) const { *values = widen(edges[slot.index]); }
 };
 
-// Calls `fetch(slot, wanted)` for BATCH vectors before `use(slot)` for any of them. Smaller batches
+// Calls `fetch(slot, present)` for BATCH vectors before `use(slot)` for any of them. Smaller batches
 // are for classes whose loads would not fit in the registers.
 template <class Fetch, class Use> DEVICE void read_piece(const Piece &piece, Fetch fetch, Use use) {
     UNROLL for (int k = 0; k < EDGES; k++) fetch(piece.edge(k), piece.has_edge(k));
@@ -147,10 +157,10 @@ template <class Fetch, class Use> DEVICE void read_piece(const Piece &piece, Fet
     UNROLL for (int k = 0; k < EDGES; k++) use(piece.edge(k));
 }
 
-DEVICE void write(T *start, Slot<WIDE> slot, const Real *values) {
+DEVICE void write_slot(T *start, Slot<WIDE> slot, const Real *values) {
     store_vector(start + slot.column, pack<T>(values));
 }
-DEVICE void write(T *start, Slot<1> slot, const Real *values) { start[slot.column] = narrow<T>(*values); }
+DEVICE void write_slot(T *start, Slot<1> slot, const Real *values) { start[slot.column] = narrow<T>(*values); }
 
 // Passes one value from each wave of a block to all of them. Two buffers take turns, so a single
 // barrier is enough.
@@ -171,12 +181,23 @@ template <class Value> struct Exchange {
     }
 };
 
-enum Stage { WHOLE, MEASURE, FINISH };
-
-// Runs `body` on each of this group's pieces. The last stage goes backwards, to start on what the
-// first one left in the cache.
-template <Stage stage, class Body> DEVICE void for_each_piece(const Rows &rows, const Stream &output, Body body) {
+// An op is a class with these members:
+//   Summary                    a struct of Reals: all that writing needs to know of the whole row
+//   Exchanged                  what its waves pass to each other
+//   Op(arguments, piece)       sets up for pieces that are cut like this one
+//   measure(piece, exchange)   reads a piece into registers, and gives its summary
+//   merge(arguments, summary)  by one wave: a row's summary, from `summary(i)` of each segment
+//   write(piece, summary)      writes the piece that was last measured
+template <class Op, class Arguments> DEVICE void run_whole_rows(const Arguments &arguments) {
+    const Rows &rows = arguments.rows;
+    Exchange<typename Op::Exchanged> exchange;
+    u32 repeats = REPEATS ? rows.repeats : 1;
     for (u64 block = blockIdx.x; block < rows.blocks; block += gridDim.x) {
-        body(Piece(rows, output, stage == FINISH ? rows.blocks - 1 - block : block));
+        Piece piece(rows, arguments.y, block * (rows.groups_per_block * repeats));
+        Op op(arguments, piece);
+        KEEP_ROLLED for (u32 repeat = 0; repeat < repeats; repeat++) {
+            op.write(piece, op.measure(piece, exchange));
+            if (REPEATS) piece.advance(rows);
+        }
     }
 }

@@ -26,11 +26,10 @@ template <int Count, bool Shifted> struct Loaded {
     Vector part[Count + Shifted];
 
     // `aligned` is `shift` bytes before the first element.
-    DEVICE void load(const u8 *aligned, u32 shift, bool wanted = true) {
-        UNROLL for (int i = 0; i < Count + Shifted; i++) {
-            part[i] = Vector{};
-            if (wanted && (i < Count || shift)) part[i] = load_vector(aligned + 16 * i);
-        }
+    DEVICE void load(const u8 *aligned, u32 shift) {
+        UNROLL for (int i = 0; i < Count; i++) part[i] = load_vector(aligned + 16 * i);
+        // With no shift the last part is not needed, and may not exist.
+        if constexpr (Shifted) part[Count] = load_vector(aligned + (shift ? 16 * Count : 0));
     }
 
     template <int Step> DEVICE Vector get(int i, u32 shift) const {

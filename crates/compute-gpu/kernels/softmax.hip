@@ -10,8 +10,7 @@ struct SoftmaxArguments {
     Stream x, mask, y;
     Stream query;  // its offset counts the rows above this one in its matrix
     i64 first_visible;  // how many columns a matrix's first row sees
-    Mass *masses;  // of each segment; the first of a row's then stands for the row
-    double scale;
+    Scalar<Real> scale;
 };
 
 DEVICE float larger(float a, float b) { return fmaxf(a, b); }
@@ -31,18 +30,13 @@ DEVICE Mass merge_lanes(Mass mass, u32 lanes) {
     return {largest, wave_sum(mass.sum * exponential(mass.largest - baseline(largest)), lanes)};
 }
 
-DEVICE Mass merge_waves(Mass mass, u32 group, Exchange<Mass> &exchange) {
-    if (group <= WAVE_SIZE) return mass;
-    return merge_lanes(exchange(mass, Mass{-infinity(), 0}), exchange.lanes());
-}
-
 DEVICE void read_scores(const SoftmaxArguments &arguments, const Piece &piece, Real *held) {
     Reader<T, SHIFTED> x(piece, piece.start<T>(arguments.x));
-    Reader<Parameter, (EDGES > 0)> mask(piece, MASKED ? piece.start<Parameter>(arguments.mask) : nullptr);
-    Real scale = (Real)arguments.scale;
-    auto fetch = [&](auto slot, bool wanted) {
-        x.fetch(slot, wanted);
-        if (MASKED) mask.fetch(slot, wanted);
+    Reader<Parameter, (EDGES > 0)> mask(piece, piece.start<Parameter>(arguments.mask));
+    Real scale = arguments.scale.value;
+    auto fetch = [&](auto slot, bool present) {
+        x.fetch_if(slot, present);
+        if (MASKED) mask.fetch_if(slot, present);
     };
     read_piece(piece, fetch, [&](auto slot) {
         Real *scores = held + slot.first, added[slot.size];
@@ -64,23 +58,26 @@ DEVICE void read_scores(const SoftmaxArguments &arguments, const Piece &piece, R
     });
 }
 
-template <Stage stage> DEVICE void softmax(const SoftmaxArguments &arguments) {
-    const Rows &rows = arguments.rows;
-    Exchange<Mass> exchange;
-    for_each_piece<stage>(rows, arguments.y, [&](const Piece &piece) {
-        Real held[HELD];
-        Mass ours = {-infinity(), 0};
-        if (stage == FINISH) ours = arguments.masses[piece.row * rows.segments];
-        read_scores(arguments, piece, held);
+struct Softmax {
+    typedef Mass Summary;
+    typedef Mass Exchanged;
 
-        // Each wave works from its own largest score, so that the block meets only once.
-        if constexpr (stage != FINISH) {
-            piece.for_each_slot([&](auto slot) {
-                UNROLL for (int i = 0; i < slot.size; i++) ours.largest = larger(ours.largest, held[slot.first + i]);
-            });
-            ours.largest = wave_largest(ours.largest, piece.group);
-        }
-        Real subtracted = baseline(ours.largest), sum = 0;
+    const SoftmaxArguments &arguments;
+    // Each wave works from its own largest score, so that the block meets only once.
+    Real largest;
+    Real held[HELD];
+
+    DEVICE Softmax(const SoftmaxArguments &arguments, const Piece &) : arguments(arguments) {}
+
+    DEVICE Mass measure(const Piece &piece, Exchange<Mass> &exchange) {
+        read_scores(arguments, piece, held);
+        largest = -infinity();
+        piece.for_each_slot([&](auto slot) {
+            UNROLL for (int i = 0; i < slot.size; i++) largest = larger(largest, held[slot.first + i]);
+        });
+        largest = wave_largest(largest, piece.group);
+
+        Real subtracted = baseline(largest), sum = 0;
         piece.for_each_slot([&](auto slot) {
             Real *values = held + slot.first;
             UNROLL for (int i = 0; i < slot.size; i++) values[i] = exponential(values[i] - subtracted);
@@ -88,56 +85,47 @@ template <Stage stage> DEVICE void softmax(const SoftmaxArguments &arguments) {
             UNROLL for (int i = 1; i < slot.size; i++) part += values[i];
             sum += part;
         });
-        Mass all = ours;
-        if constexpr (stage != FINISH) {
-            ours.sum = wave_sum(sum, piece.group);
-            all = merge_waves(ours, piece.group, exchange);
-        }
-        if constexpr (stage == MEASURE) {
-            if (piece.lane == 0) arguments.masses[piece.row * rows.segments + piece.segment] = all;
-            return;
-        }
+        Mass mass = {largest, wave_sum(sum, piece.group)};
+        if (piece.group <= WAVE_SIZE) return mass;
+        return merge_lanes(exchange(mass, Mass{-infinity(), 0}), exchange.lanes());
+    }
 
-        Real factor = all.sum == 0 ? 0 : exponential(ours.largest - baseline(all.largest)) / all.sum;
+    template <class Segments> DEVICE static Mass merge(const SoftmaxArguments &arguments, Segments segments) {
+        u64 count = arguments.rows.segments;
+        Real largest = -infinity();
+        KEEP_ROLLED for (u64 i = threadIdx.x; i < count; i += WAVE_SIZE) largest = larger(largest, segments(i).largest);
+        double sum = 0;
+        KEEP_ROLLED for (u64 i = threadIdx.x; i < count; i += WAVE_SIZE) {
+            Mass segment = segments(i);
+            sum += segment.sum * exponential(segment.largest - baseline(largest));
+        }
+        return merge_lanes(Mass{largest, (Real)sum}, WAVE_SIZE);
+    }
+
+    DEVICE void write(const Piece &piece, Mass row) {
+        Real factor = row.sum == 0 ? 0 : exponential(largest - baseline(row.largest)) / row.sum;
         T *y = piece.start<T>(arguments.y);
         piece.for_each_slot([&](auto slot) {
             UNROLL for (int i = 0; i < slot.size; i++) held[slot.first + i] *= factor;
-            write(y, slot, held + slot.first);
+            write_slot(y, slot, held + slot.first);
         });
-    });
-}
+    }
+};
 
 #if SPLIT
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) measure_segments(SoftmaxArguments arguments) {
-    softmax<MEASURE>(arguments);
+extern "C" __global__ void RESIDENT(MAX_THREADS, MIN_BLOCKS) segments(SoftmaxArguments arguments) {
+    run_segments<Softmax>(arguments);
 }
 
-// One block a row.
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) merge_segments(SoftmaxArguments arguments) {
-    const Rows &rows = arguments.rows;
-    Exchange<Mass> exchange;
-    for (u64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
-        Mass *segments = arguments.masses + row * rows.segments;
-        Real largest = -infinity();
-        for (u64 i = threadIdx.x; i < rows.segments; i += blockDim.x) largest = larger(largest, segments[i].largest);
-        double sum = 0;
-        for (u64 i = threadIdx.x; i < rows.segments; i += blockDim.x) {
-            sum += segments[i].sum * exponential(segments[i].largest - baseline(largest));
-        }
-        Mass merged = merge_waves(merge_lanes(Mass{largest, (Real)sum}, WAVE_SIZE), blockDim.x, exchange);
-        if (threadIdx.x == 0) *segments = merged;
-    }
-}
-
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) finish_segments(SoftmaxArguments arguments) {
-    softmax<FINISH>(arguments);
+extern "C" __global__ void __launch_bounds__(WAVE_SIZE) merge_segments(SoftmaxArguments arguments) {
+    merge_rows<Softmax>(arguments);
 }
 
 #else
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) whole_rows(SoftmaxArguments arguments) {
-    softmax<WHOLE>(arguments);
+extern "C" __global__ void RESIDENT(MAX_THREADS, MIN_BLOCKS) whole_rows(SoftmaxArguments arguments) {
+    run_whole_rows<Softmax>(arguments);
 }
 
 #endif

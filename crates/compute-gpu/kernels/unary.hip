@@ -9,7 +9,7 @@ enum Function : u64 { GELU_ERF, GELU_TANH, EXP, SQRT, TANH, SILU, RELU, AFFINE }
 struct UnaryArguments {
     Walk<2> walk;
     Function function;
-    double scale, shift;
+    Scalar<Real> scale, shift;
 };
 
 template <class Apply> DEVICE void map(Real *values, Apply apply) {
@@ -39,7 +39,7 @@ extern "C" __global__ void __launch_bounds__(256) unary(UnaryArguments arguments
         case SILU: map(values, [](Real x) { return silu<T>(x); }); break;
         case RELU: map(values, [](Real x) { return relu<T>(x); }); break;
         case AFFINE: {
-            Real scale = (Real)arguments.scale, shift = (Real)arguments.shift;
+            Real scale = arguments.scale.value, shift = arguments.shift.value;
             map(values, [=](Real x) { return multiply_add(x, scale, shift); });
         }
         }

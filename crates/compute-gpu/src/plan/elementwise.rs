@@ -28,7 +28,8 @@ pub(super) struct Walk<const COUNT: usize> {
     pub(super) chunks: u64,
     pub(super) chunks_per_row: u64,
     pub(super) width: u64,
-    pub(super) outer_axes: u64,
+    pub(super) outer_axes: u32,
+    pub(super) plain: u32,
     pub(super) size: [u64; OUTER_AXES],
     pub(super) operand: [Operand; COUNT],
 }
@@ -39,7 +40,7 @@ impl<const COUNT: usize> Walk<COUNT> {
         let layouts = in_memory_order(views.map(|view| view.layout))?;
         let shape = layouts[0].shape();
         let (&width, outer) = shape.split_last().unwrap_or((&1, &[]));
-        let operand = std::array::from_fn(|index| {
+        let operand: [Operand; COUNT] = std::array::from_fn(|index| {
             let (&step, strides) = layouts[index].strides().split_last().unwrap_or((&1, &[]));
             Operand {
                 address: views[index].address(),
@@ -50,7 +51,7 @@ impl<const COUNT: usize> Walk<COUNT> {
         });
 
         // A row whose output starts inside a vector needs a chunk more, at worst.
-        let (output, size): (&Operand, _) = (&operand[0], views[0].dtype.size());
+        let (output, size) = (&operand[0], views[0].dtype.size());
         let rows_agree = output
             .stride
             .iter()
@@ -66,7 +67,9 @@ impl<const COUNT: usize> Walk<COUNT> {
             chunks: (chunks_per_row * outer.iter().product::<usize>()) as u64,
             chunks_per_row: chunks_per_row as u64,
             width: width as u64,
-            outer_axes: outer.len() as u64,
+            outer_axes: outer.len() as u32,
+            plain: (outer.is_empty() && operand.iter().all(|it| it.step == 1 && it.padded == 1))
+                .into(),
             size: innermost_first(outer.iter().map(|&size| size as u64)),
             operand,
         })

@@ -19,7 +19,7 @@ mod unary;
 use compute_core::{Op, Result};
 pub(crate) use module::{Module, PRELUDE};
 use planner::Planner;
-pub(crate) use planner::{Command, Launch, Region, Resources};
+pub(crate) use planner::{Command, Region, Resources};
 
 /// Whether [`plan`] takes this op. It takes all that it knows once their operands are contiguous.
 pub(crate) fn supports(op: &Op) -> bool {

@@ -2,12 +2,12 @@
 
 use std::hash::{Hash, Hasher};
 
-use compute_core::DType;
+use compute_core::{DType, Scalar};
 
 /// The source that comes before every kernel of ours, and before a user's if they want it.
 pub(crate) const PRELUDE: &str = include_str!("../../kernels/prelude.hip");
 
-const MAX_PARAMETERS: usize = 10;
+const MAX_PARAMETERS: usize = 12;
 
 /// A kernel source, with the names of the macros that specialise it.
 #[derive(Debug)]
@@ -86,4 +86,13 @@ impl Module {
 /// The number by which the prelude knows a dtype: its place in `DType::ALL`.
 pub(crate) fn dtype_code(dtype: DType) -> u32 {
     dtype as u32
+}
+
+/// The prelude's `Scalar`: `value` in the precision that `dtype` computes in.
+pub(crate) fn scalar(value: f64, dtype: DType) -> [u8; 8] {
+    Scalar::Float(value).to_bytes(if dtype == DType::F64 {
+        dtype
+    } else {
+        DType::F32
+    })
 }

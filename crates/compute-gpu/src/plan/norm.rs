@@ -1,24 +1,16 @@
 use bytemuck::{Pod, Zeroable};
+use compute_core::Result;
 use compute_core::op::{Norm, NormKind, Operand};
-use compute_core::{Layout, Result};
 
-use super::module::Family;
-use super::planner::View;
-use super::rows::{self, Alignment, Class, Rows, Stream};
-use super::{Module, Planner, elementwise};
+use super::module::{Family, scalar};
+use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
+use super::{Module, Planner};
 
 static FAMILY: Family = Family {
     name: "norm",
-    sources: &[
-        elementwise::SHIFTED,
-        rows::SOURCE,
-        include_str!("../../kernels/norm.hip"),
-    ],
+    sources: &[rows::SOURCE, include_str!("../../kernels/norm.hip")],
     parameters: &rows::parameters("RESIDUAL"),
 };
-
-/// Four values, at most f64.
-const MOMENTS_SIZE: usize = 32;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -30,9 +22,10 @@ struct Arguments {
     sum: Stream,
     weight: u64,
     bias: u64,
-    moments: u64,
-    eps: f64,
-    inverse_width: f64,
+    eps: [u8; 8],
+    inverse_width: [u8; 8],
+    weighted: u32,
+    biased: u32,
     centred: u64,
 }
 
@@ -58,25 +51,30 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
     let parameter_dtype = parameter_dtypes
         .max_by_key(|dtype| dtype.size())
         .unwrap_or(dtype);
-    let mut read =
-        |operand: &Operand, dtype| rows::readable(planner, planner.input(operand), dtype);
-    let mut parameter = |given: Option<&Operand>| {
-        given.map_or(Ok(0), |given| {
-            read(given, parameter_dtype).map(|view| view.address())
-        })
+    let mut parameter = |given: Option<&Operand>| match given {
+        Some(given) => rows::readable(planner, given, parameter_dtype).map(|view| view.address()),
+        None => Ok(0),
     };
     let (weight, bias) = (parameter(op.weight())?, parameter(op.bias())?);
-    let x = read(op.x(), dtype)?;
+    let (x, y) = (
+        rows::readable(planner, op.x(), dtype)?,
+        planner.output(op.y()),
+    );
     let residual = op
         .residual()
-        .map_or(Ok(x), |residual| read(residual, dtype))?;
-    let y = planner.output(op.y());
-    let sum = op.sum().map_or(y, |sum| planner.output(sum));
+        .map(|residual| rows::readable(planner, residual, dtype))
+        .transpose()?;
+    let sum = op.sum().map(|sum| planner.output(sum));
 
-    let views: [&View; 4] = [&x, &residual, &y, &sum];
-    let starts: [Layout; 4] = rows::row_starts(views.map(|view| &view.layout));
-    let [x, residual, y, sum] =
-        std::array::from_fn(|index| Stream::of(views[index], &starts[index]));
+    let views = [
+        &x,
+        residual.as_ref().unwrap_or(&x),
+        &y,
+        sum.as_ref().unwrap_or(&y),
+    ];
+    let axes =
+        RowAxes::of(views.map(|view| &view.layout)).ok_or_else(|| planner.unsupported(x.layout))?;
+    let [x, residual, y, sum] = std::array::from_fn(|index| axes.stream(index, views[index]));
     let parameters = [weight, bias].map(Stream::repeated);
     let alignment = Alignment::of(
         op.width() * dtype.size(),
@@ -84,35 +82,39 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         &[x, residual, sum],
         &parameters,
     );
-    let second_input = op.residual().is_some();
+    let adds = op.residual().is_some();
     let class = Class {
         family: &FAMILY,
         dtype,
         parameter_dtype,
         alignment,
-        second_input,
+        second_input: adds,
     };
-    let plan = class.plan(planner.gpu(), &starts[0], op.width());
-    let arguments = Arguments {
-        rows: plan.rows,
-        x,
-        residual,
-        y,
-        sum,
-        weight,
-        bias,
-        moments: plan.partials(planner, MOMENTS_SIZE)?,
-        eps: op.eps(),
-        inverse_width: 1.0 / op.width() as f64,
-        centred: (op.kind() == NormKind::Layer).into(),
-    };
-    // The last launch of a split row reads back the sum that the first one stored.
-    let finish = Arguments {
-        x: if second_input { sum } else { x },
-        ..arguments
-    };
-    plan.launch(planner, &arguments, &finish);
-    Ok(())
+    rows::plan(planner, class, &axes, op.width(), |rows| {
+        // A second reading takes the sum that the first one stored.
+        let reads_sum = adds && rows.is_second_reading();
+        let arguments = Arguments {
+            rows,
+            x: if reads_sum { sum } else { x },
+            residual,
+            y,
+            sum,
+            weight,
+            bias,
+            eps: scalar(op.eps(), dtype),
+            inverse_width: scalar(1.0 / op.width() as f64, dtype),
+            weighted: op.weight().is_some().into(),
+            biased: op.bias().is_some().into(),
+            centred: (op.kind() == NormKind::Layer).into(),
+        };
+        (
+            Class {
+                second_input: adds && !reads_sum,
+                ..class
+            },
+            arguments,
+        )
+    })
 }
 
 pub(super) fn sample_modules() -> Vec<Module> {

@@ -2,22 +2,15 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::Softmax;
 use compute_core::{Layout, MAX_RANK, Result};
 
-use super::module::Family;
-use super::rows::{self, Alignment, Class, Rows, Stream};
-use super::{Module, Planner, elementwise};
+use super::module::{Family, scalar};
+use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
+use super::{Module, Planner};
 
 static FAMILY: Family = Family {
     name: "softmax",
-    sources: &[
-        elementwise::SHIFTED,
-        rows::SOURCE,
-        include_str!("../../kernels/softmax.hip"),
-    ],
+    sources: &[rows::SOURCE, include_str!("../../kernels/softmax.hip")],
     parameters: &rows::parameters("MASKED"),
 };
-
-/// Two values, at most f64.
-const MASS_SIZE: usize = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -28,8 +21,7 @@ struct Arguments {
     y: Stream,
     query: Stream,
     first_visible: i64,
-    masses: u64,
-    scale: f64,
+    scale: [u8; 8],
 }
 
 /// A layout whose position at each row is that row's place in its matrix, where it matters; and
@@ -50,43 +42,48 @@ pub(super) fn supports(op: &Softmax) -> bool {
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
-    let (dtype, width) = (op.x().dtype(), op.x().layout().rows().1);
-    let x = rows::readable(planner, planner.input(op.x()), dtype)?;
-    let mask = op.mask().map_or(Ok(x), |mask| {
-        rows::readable(planner, planner.input(mask), mask.dtype())
-    })?;
-    let y = planner.output(op.y());
+    let (dtype, width) = (op.x().dtype(), op.x().shape().last().copied().unwrap_or(1));
+    let (x, y) = (
+        rows::readable(planner, op.x(), dtype)?,
+        planner.output(op.y()),
+    );
+    let mask = op
+        .mask()
+        .map_or(Ok(x), |mask| rows::readable(planner, mask, mask.dtype()))?;
     let (query, queries) = queries(op)?;
 
-    let starts = rows::row_starts([&x.layout, &mask.layout, &y.layout, &query]);
+    let axes = RowAxes::of([&x.layout, &mask.layout, &y.layout, &query]);
+    let axes = axes.ok_or_else(|| planner.unsupported(x.layout))?;
     let parameter_dtype = mask.dtype;
     let (x, mask, y) = (
-        Stream::of(&x, &starts[0]),
-        Stream::of(&mask, &starts[1]),
-        Stream::of(&y, &starts[2]),
+        axes.stream(0, &x),
+        axes.stream(1, &mask),
+        axes.stream(2, &y),
     );
     let alignment = Alignment::of(width * dtype.size(), &y, &[x], &[mask]);
-    let second_input = op.mask().is_some();
     let class = Class {
         family: &FAMILY,
         dtype,
         parameter_dtype,
         alignment,
-        second_input,
+        second_input: op.mask().is_some(),
     };
-    let plan = class.plan(planner.gpu(), &starts[0], width);
-    let arguments = Arguments {
-        rows: plan.rows,
-        x,
-        mask,
-        y,
-        query: Stream::new(0, &starts[3], 1),
-        first_visible: width as i64 - queries as i64 + 1,
-        masses: plan.partials(planner, MASS_SIZE)?,
-        scale: op.scale(),
-    };
-    plan.launch(planner, &arguments, &arguments);
-    Ok(())
+    rows::plan(planner, class, &axes, width, |rows| {
+        let first_visible = width as i64 - queries as i64 + 1;
+        let (query, scale) = (axes.counter(3), scalar(op.scale(), dtype));
+        (
+            class,
+            Arguments {
+                rows,
+                x,
+                mask,
+                y,
+                query,
+                first_visible,
+                scale,
+            },
+        )
+    })
 }
 
 pub(super) fn sample_modules() -> Vec<Module> {

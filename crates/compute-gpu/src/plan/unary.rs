@@ -3,7 +3,7 @@ use compute_core::op::{GeluForm, UnaryFunction};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
-use super::module::{Family, dtype_code};
+use super::module::{Family, dtype_code, scalar};
 use super::planner::View;
 use super::{Module, Planner};
 
@@ -18,15 +18,16 @@ static FAMILY: Family = Family {
     parameters: &["DTYPE", "CHUNKS"],
 };
 
-const IN_FLIGHT: u32 = 2;
+/// On an H100, f32 GELU ran at 99% of a copy with one, 96% with two and 84% with four.
+const IN_FLIGHT: u32 = 1;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Arguments {
     walk: Walk<2>,
     function: u64,
-    scale: f64,
-    shift: f64,
+    scale: [u8; 8],
+    shift: [u8; 8],
 }
 
 /// The kernel's number for a function, then the scale and shift of an affine one.
@@ -58,6 +59,7 @@ pub(super) fn plan(
 ) -> Result<()> {
     let (function, scale, shift) = encode(function).ok_or_else(|| planner.unsupported(function))?;
     let walk = Walk::new([&y, &x], 16 / y.dtype.size())?;
+    let [scale, shift] = [scale, shift].map(|value| scalar(value, y.dtype));
     let arguments = Arguments {
         walk,
         function,

@@ -1,0 +1,157 @@
+//! What the kernels that hold a row in registers share: norms and softmax.
+
+mod sharing;
+mod streams;
+
+use bytemuck::{Pod, Zeroable};
+use compute_core::op::Operand;
+use compute_core::{DType, Layout, Result, Scalar};
+use sharing::Sharing;
+pub(super) use sharing::{Class, parameters, sample_modules};
+pub(super) use streams::{Alignment, RowAxes, Stream};
+
+use super::planner::View;
+use super::{Planner, cast, copy};
+
+pub(super) const SOURCE: &str = concat!(
+    include_str!("../../../kernels/shifted.hip"),
+    include_str!("../../../kernels/rows.hip"),
+    include_str!("../../../kernels/segments.hip"),
+);
+
+/// `MOST_SEGMENTS_TOGETHER` of segments.hip.
+const MOST_SEGMENTS_TOGETHER: usize = 512;
+/// The largest summary of a segment is four f64.
+const SUMMARY_WORDS: usize = 4;
+
+/// `Stage` of rows.hip.
+const TOGETHER: u32 = 0;
+const MEASURE: u32 = 1;
+const FINISH: u32 = 2;
+
+/// `Rows` of rows.hip.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Rows {
+    count: u64,
+    inner: [u64; 2],
+    width: u64,
+    segments: u64,
+    blocks: u64,
+    summaries: u64,
+    segment_width: u32,
+    group: u32,
+    groups_per_block: u32,
+    repeats: u32,
+    prefetch_distance: u32,
+    stage: u32,
+}
+
+impl Rows {
+    /// Whether this launch is the second reading of rows that an earlier one measured.
+    pub(super) fn is_second_reading(&self) -> bool {
+        self.stage == FINISH
+    }
+}
+
+/// Whether the kernels can address these rows as they lie.
+pub(super) fn supports<'a, const COUNT: usize>(
+    mut operands: impl Iterator<Item = &'a Operand>,
+    layouts: [&Layout; COUNT],
+) -> bool {
+    operands.all(|operand| operand.layout().strides().last() == Some(&1))
+        && RowAxes::of(layouts).is_some()
+}
+
+/// An input if it has `dtype` and may be read by whole aligned vectors; or else a copy that does.
+pub(super) fn readable(planner: &mut Planner<'_>, input: &Operand, dtype: DType) -> Result<View> {
+    let view = planner.input(input);
+    if view.dtype == dtype && view.is_padded() {
+        return Ok(view);
+    }
+    let copy = planner.scratch(dtype, view.layout.shape())?;
+    cast::plan_cast(planner, view, copy)?;
+    Ok(copy)
+}
+
+/// Plans the launches of one op. `arguments` gives the class and kernel argument of each.
+pub(super) fn plan<A: Pod, const COUNT: usize>(
+    planner: &mut Planner<'_>,
+    class: Class,
+    axes: &RowAxes<COUNT>,
+    width: usize,
+    arguments: impl Fn(Rows) -> (Class, A),
+) -> Result<()> {
+    let [outer, middle, inner] = axes.sizes;
+    let count = (outer * middle * inner) as usize;
+    let sharing = Sharing::new(&class, planner.gpu(), width);
+    let repeats = if outer * middle == 1 {
+        sharing.repeats(planner.gpu(), count)
+    } else {
+        1
+    };
+    let segments = width.div_ceil(sharing.segment_width);
+    let mut rows = Rows {
+        count: count as u64,
+        inner: [middle, inner],
+        width: width as u64,
+        segments: segments as u64,
+        blocks: (count.div_ceil(sharing.groups_per_block * repeats) * segments) as u64,
+        summaries: 0,
+        segment_width: sharing.segment_width as u32,
+        group: sharing.group as u32,
+        groups_per_block: sharing.groups_per_block as u32,
+        repeats: repeats as u32,
+        prefetch_distance: sharing.prefetch_distance as u32,
+        stage: TOGETHER,
+    };
+    let (blocks, threads) = (rows.blocks as usize, rows.group * rows.groups_per_block);
+    let launch = |planner: &mut Planner<'_>, entry, blocks, threads, rows| {
+        let (class, argument) = arguments(rows);
+        planner.launch(sharing.module(&class), entry, blocks, threads, &argument);
+    };
+    if segments == 1 {
+        launch(planner, "whole_rows", blocks, threads, rows);
+        return Ok(());
+    }
+
+    let summaries = planner.scratch(DType::I64, &[count * segments * SUMMARY_WORDS])?;
+    rows.summaries = summaries.address();
+    if segments
+        <= sharing
+            .segments_at_once(planner.gpu())
+            .min(MOST_SEGMENTS_TOGETHER)
+    {
+        copy::plan_fill(planner, Scalar::Int(-1), summaries)?;
+        launch(planner, "segments", blocks, threads, rows);
+    } else {
+        launch(
+            planner,
+            "segments",
+            blocks,
+            threads,
+            Rows {
+                stage: MEASURE,
+                ..rows
+            },
+        );
+        launch(
+            planner,
+            "merge_segments",
+            count,
+            planner.gpu().wave_size,
+            rows,
+        );
+        launch(
+            planner,
+            "segments",
+            blocks,
+            threads,
+            Rows {
+                stage: FINISH,
+                ..rows
+            },
+        );
+    }
+    Ok(())
+}
