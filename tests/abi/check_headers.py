@@ -61,9 +61,7 @@ def check(include: Path, libraries: list[str]) -> bool:
             )
 
     includes = "\n".join(f"#include <{header}>" for header in headers)
-    source = "\n".join(
-        ['#include "shape.h"', AS_C.format(includes), "int main() {", *prints, "}"]
-    )
+    source = "\n".join(['#include "shape.h"', AS_C.format(includes), "int main() {", *prints, "}"])
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "facts"
         compiler = [

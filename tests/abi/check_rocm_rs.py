@@ -53,9 +53,7 @@ def check() -> bool:
             # bindgen puts the name of an enum before those of its values.
             theirs = re.findall(rf"pub const ((?:\w+_)?{name}):", text)[0]
             prints.append(f'println!("{name} {{}}", {library}::{theirs});')
-        prints += [
-            print_function(library, *item) for item in declared.functions.items()
-        ]
+        prints += [print_function(library, *item) for item in declared.functions.items()]
 
     function, struct = "hipGetDevicePropertiesR0600", "hip::hipDeviceProp_tR0600"
     ours[function] = declarations.read("properties").functions[function]

@@ -33,9 +33,7 @@ def check(folder: Path) -> bool:
                 spilling.append(f"{file.name}: {name} uses {size} bytes of scratch")
         if "true" in values(notes, "uses_dynamic_stack"):
             spilling.append(f"{file.name}: a kernel uses a dynamic stack")
-    summary = (
-        f"{kernels} kernels, {len(spilling)} with scratch, at most {registers} VGPRs"
-    )
+    summary = f"{kernels} kernels, {len(spilling)} with scratch, at most {registers} VGPRs"
     print(*spilling, f"{folder.name}: {summary}", sep="\n")
     return kernels > 0 and not spilling
 

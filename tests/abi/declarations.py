@@ -49,9 +49,8 @@ def read(library: str) -> Declarations:
     source = (FFI / f"{library}.rs").read_text()
     constants = re.findall(r"^\s+(\w+): [iu]32 = (\w+);", source, re.MULTILINE)
     functions = re.findall(r"fn (\w+)\(([^)]*)\) -> ([^;]+);", source)
-    assert len(constants) + len(functions) == len(
-        re.findall(r"^ +\S.*;$", source, re.MULTILINE)
-    ), f"a declaration in {library}.rs was not understood"
+    declared = len(re.findall(r"^ +\S.*;$", source, re.MULTILINE))
+    assert len(constants) + len(functions) == declared, f"part of {library}.rs was not understood"
     return Declarations(
         {name: str(int(value, 0)) for name, value in constants},
         {
@@ -68,10 +67,7 @@ def properties_layout(name: str) -> dict[str, str]:
     length = re.search(r"STRING_SIZE: usize = (\d+)", source)
     assert layout and length
     fields = re.findall(r"(\w+): (\d+)", layout[1])
-    return {
-        field: value if field == "size" else f"{value}+{length[1]}"
-        for field, value in fields
-    }
+    return {field: value if field == "size" else f"{value}+{length[1]}" for field, value in fields}
 
 
 def compare(source: str, ours: dict[str, str], output: str) -> bool:

@@ -15,8 +15,6 @@ use crate::library::{returned_string, written_string};
 use crate::platform::Platform;
 
 const FIXED_OPTIONS: [&str; 2] = ["-std=c++17", "-O3"];
-/// These would name an architecture that was not checked.
-const TARGET_OPTIONS: [&str; 3] = ["--offload-arch", "--gpu-architecture", "-mcpu"];
 
 pub(crate) struct Hiprtc {
     functions: HiprtcFunctions,
@@ -47,15 +45,6 @@ impl Hiprtc {
     }
 
     fn all_options(&self, options: &[String]) -> Result<Vec<CString>> {
-        let names_target =
-            |option: &&String| TARGET_OPTIONS.iter().any(|name| option.starts_with(name));
-        if let Some(option) = options.iter().find(names_target) {
-            let detail = format!("{option} is not allowed: the device decides the architecture");
-            return Err(Error::InvalidArgument {
-                op: "compile",
-                detail,
-            });
-        }
         let target = format!("--offload-arch={}", self.architecture.name());
         let all = FIXED_OPTIONS
             .into_iter()

@@ -39,15 +39,15 @@ pub(crate) fn failed_to_start(hip: Version, error: &Error) -> Error {
 
 pub(crate) fn no_device(hip: Version) -> Error {
     let open = |path: &Path| File::options().read(true).write(true).open(path).map(drop);
-    let (cause, remedy) = hidden_by_environment()
-        .or_else(|| cfg!(unix).then(|| blocked_node(RENDER_NODES.as_ref(), open))?)
-        .unwrap_or_else(|| {
-            (
-                "the driver shows no card that this release supports".into(),
-                "look the card up in AMD's compatibility list, and see what `rocminfo` says".into(),
-            )
-        });
-    unavailable(format!("HIP {hip} found no device: {cause}"), remedy)
+    let blocked = cfg!(unix).then(|| blocked_node(RENDER_NODES.as_ref(), open));
+    let suspects = blocked.flatten().into_iter().chain(hidden_by_environment());
+    let (mut causes, mut remedies): (Vec<_>, Vec<_>) = suspects.unzip();
+    if causes.is_empty() {
+        causes.push("the driver shows no card that this release supports".into());
+        remedies.push("look the card up in AMD's compatibility list".into());
+    }
+    let reason = format!("HIP {hip} found no device: {}", causes.join("; "));
+    unavailable(reason, remedies.join("; "))
 }
 
 fn hidden_by_environment() -> Option<(String, String)> {

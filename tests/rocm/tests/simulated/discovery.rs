@@ -159,6 +159,13 @@ fn with_no_library_the_error_says_where_it_looked_and_a_retry_can_succeed() {
             ],
         );
 
+        let root = partial_installation(7, &[]);
+        fs::write(root.path().join("lib/libamdhip64.so"), "truncated").unwrap();
+        assert_mentions(
+            compute_rocm::device(0).unwrap_err(),
+            &["cannot be used", "too short"],
+        );
+
         set_variable("ROCM_PATH", &installation(6));
         check_device(&compute_rocm::device(0).unwrap());
     });

@@ -1,6 +1,7 @@
 //! When rocBLAS is used, and when it must not be.
 
 use compute_core::op::Matmul;
+use compute_core::{Element, Layout, TensorSpec, bf16, f16};
 use hip_sim::{Simulator, calls};
 use rocm_tests::{Product, assert_mentions, fact, floats};
 
@@ -56,5 +57,32 @@ fn trap_vendor_gemm_wrong_on_tall_matrices() {
             .unwrap();
         assert_eq!(y.iter().position(|&y| y != 64.0), None);
         assert_eq!(calls(GEMM), 2);
+    });
+}
+
+/// 2 a b' - y, where `a`, `b` and `y` hold ones, twos and threes.
+fn check_scaled_product<T: Element + PartialEq>(from: impl Fn(f32) -> T) {
+    let (device, [m, k, n]) = (compute_rocm::device(0).unwrap(), [40, 24, 33]);
+    let [a, y] = [[m, k], [m, n]].map(|shape| TensorSpec::contiguous(T::DTYPE, &shape).unwrap());
+    let b = TensorSpec::new(T::DTYPE, Layout::new(0, &[k, n], &[1, k as isize]).unwrap());
+    let op = Matmul::new(a, b, y).and_then(|op| op.with_alpha(2.0)?.with_beta(-1.0));
+    let filled = |(len, value)| device.upload(&vec![from(value); len]).unwrap();
+    let [a, b, y] = [(m * k, 1.0), (k * n, 2.0), (m * n, 3.0)].map(filled);
+    device.run(&op.unwrap().into(), &[&a, &b], &[&y]).unwrap();
+    assert!(
+        y.to_vec::<T>().unwrap() == vec![from(93.0); m * n],
+        "{}",
+        T::DTYPE
+    );
+}
+
+#[test]
+fn rocblas_multiplies_every_float_dtype() {
+    Simulator::new().run(|| {
+        check_scaled_product(f16::from_f32);
+        check_scaled_product(bf16::from_f32);
+        check_scaled_product(f32::from);
+        check_scaled_product(f64::from);
+        assert_eq!(calls(GEMM), 4);
     });
 }
