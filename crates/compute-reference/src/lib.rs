@@ -60,9 +60,7 @@ impl Backend for Reference {
     }
 
     fn alloc(&self, size: usize) -> Result<Vec<u8>> {
-        let mut bytes = memory::reserve(size)?;
-        bytes.resize(size, 0);
-        Ok(bytes)
+        bytemuck::try_zeroed_vec(size).map_err(|()| memory::exhausted(size))
     }
 
     fn write(&self, storage: &mut Vec<u8>, offset: usize, bytes: &[u8]) -> Result<()> {

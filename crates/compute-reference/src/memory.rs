@@ -5,20 +5,16 @@ use compute_core::{Error, Result, Scalar};
 
 use crate::HostCall;
 
-/// An empty vector with room for `len` items. A small view can stand for more than memory holds.
-pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
-    let mut items = Vec::new();
-    match items.try_reserve_exact(len) {
-        Ok(()) => Ok(items),
-        Err(_) => Err(Error::OutOfMemory {
-            device: crate::ID.into(),
-            requested: len.saturating_mul(size_of::<T>()),
-        }),
-    }
+pub(crate) fn exhausted(requested: usize) -> Error {
+    let device = crate::ID.into();
+    Error::OutOfMemory { device, requested }
 }
 
+/// Fails cleanly, since a small broadcast view can stand for more than memory holds.
 pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
-    let mut all = reserve(items.len())?;
+    let mut all = Vec::new();
+    all.try_reserve_exact(items.len())
+        .map_err(|_| exhausted(items.len() * size_of::<T>()))?;
     all.extend(items);
     Ok(all)
 }
