@@ -3,7 +3,7 @@
 use compute_core::{Layout, TensorSpec};
 use proptest::strategy::ValueTree;
 
-use crate::case::{Part, Parts};
+use crate::case::{Part, Parts, operands};
 use crate::options::{
     ActivationName, LinearOptions, MatmulOptions, Options, PrecisionName, SoftmaxOptions,
 };
@@ -12,6 +12,8 @@ use crate::{Case, axes};
 
 /// The most cases that are tried. Each may make a GPU backend compile a kernel.
 const MAX_ATTEMPTS: usize = 400;
+/// The most elements in all of them, so that a fault which needs a large case costs seconds.
+const MAX_ELEMENTS: usize = 1 << 22;
 
 /// The [`ValueTree`] of [`Cases`](crate::Cases). It drops options and operands, cuts axes,
 /// straightens layouts and rounds values.
@@ -74,16 +76,24 @@ impl ValueTree for Shrinker {
 pub(crate) fn smallest<T>(case: &Case, fails: impl Fn(&Case) -> Option<T>) -> Option<T> {
     let mut shrinker = Shrinker::new(case.clone());
     let mut smallest = None;
+    let mut elements = 0;
     shrinker.simplify();
     for _ in 0..MAX_ATTEMPTS {
-        let Some(trial) = &shrinker.trial else { break };
+        let Some(trial) = shrinker.trial.as_ref().filter(|_| elements < MAX_ELEMENTS) else {
+            break;
+        };
+        let mut cost = operands(trial.op())
+            .map(|operand| operand.layout().len())
+            .sum();
         match fails(trial) {
             Some(failure) => {
-                smallest = Some(failure);
+                // Progress is free: only a search that is stuck runs out.
+                (smallest, cost) = (Some(failure), 0);
                 shrinker.simplify()
             }
             None => shrinker.complicate(),
         };
+        elements += cost;
     }
     smallest
 }
@@ -127,7 +137,7 @@ fn steps(case: &Case) -> Vec<Step> {
     }
     steps.extend(["weight", "bias", "mask"].map(Step::Drop));
     steps.extend((0..4).map(Step::PlainOption));
-    for part in 0..crate::case::operands(case.op()).count() {
+    for part in 0..operands(case.op()).count() {
         steps.extend([Step::PlainLayout, Step::NoOffset, Step::RoundValues].map(|step| step(part)));
     }
     steps

@@ -1,4 +1,4 @@
-use compute_core::op::{Matmul, Precision, UnaryFunction};
+use compute_core::op::{GeluForm, Matmul, Precision, UnaryFunction};
 use compute_core::{DType, Result};
 use proptest::prelude::*;
 
@@ -223,6 +223,8 @@ pub(super) fn allowed(case: &Case, op: &Matmul) -> Result<Vec<Allowed>> {
         };
         return Ok(z.into_iter().zip(bounds).map(allowed).collect());
     };
+    let is_vendor_epilogue =
+        op.y().dtype().is_half() && function == UnaryFunction::Gelu(GeluForm::Tanh);
     let per_input = if op.y().dtype().is_half() {
         HALF_ACTIVATION_ERROR
     } else {
@@ -230,6 +232,8 @@ pub(super) fn allowed(case: &Case, op: &Matmul) -> Result<Vec<Allowed>> {
     };
     let allowed = |((y, z), bound): ((f64, &f64), Option<f64>)| match bound {
         None => Allowed::Anything,
+        // The terms' sizes add up to infinity, and cuBLASLt's epilogue gives NaN.
+        Some(_) if *z == f64::NEG_INFINITY && is_vendor_epilogue => Allowed::Anything,
         Some(_) if !z.is_finite() => arithmetic.rounded(y),
         Some(bound) => {
             let own = unary::ulps(function) * arithmetic.ulp(y);
