@@ -109,6 +109,8 @@ pub(crate) use call;
 /// The loaded driver.
 pub(crate) struct Cuda {
     pub(crate) functions: Functions,
+    /// Older drivers lack it.
+    pub(crate) extended_launch: Option<crate::early::Launch>,
     pub(crate) path: PathBuf,
     /// The newest CUDA that it runs, as major and minor.
     pub(crate) version: (i32, i32),
@@ -132,6 +134,8 @@ impl Cuda {
             let version = (version / 1000, version % 1000 / 10);
             Ok(Self {
                 functions,
+                // SAFETY: the type is that of NVIDIA's header.
+                extended_launch: unsafe { library.symbol("cuLaunchKernelEx") }.ok(),
                 path: library.path,
                 version,
             })

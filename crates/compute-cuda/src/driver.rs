@@ -9,6 +9,7 @@ use compute_gpu::driver::{Compiler, DevicePtr, Driver, Geometry, Handle};
 
 use crate::api::{self, Cuda, Object, call};
 use crate::compiler::NvrtcCompiler;
+use crate::early::EarlyLauncher;
 use crate::vendor::Card;
 
 pub(crate) struct CudaDriver {
@@ -17,6 +18,7 @@ pub(crate) struct CudaDriver {
     context: Handle,
     info: DeviceInfo,
     compiler: NvrtcCompiler,
+    early: Option<EarlyLauncher>,
 }
 
 fn raw(handle: Handle) -> Object {
@@ -41,6 +43,7 @@ impl CudaDriver {
         // SAFETY: it writes one handle.
         let context = created(|out| unsafe { call!(cuda, cuDevicePrimaryCtxRetain(out, device)) })?;
         Ok(Self {
+            early: EarlyLauncher::new(cuda, compiler.architecture()),
             cuda,
             device,
             context,
@@ -284,6 +287,7 @@ impl Driver for CudaDriver {
             grid: [gx, gy, gz],
             block: [bx, by, bz],
             shared_memory: shared,
+            starts_early,
         } = *geometry;
         let (function, stream, no_extra) = (raw(function), raw(stream), ptr::null_mut());
         let arguments = if arguments.is_empty() {
@@ -291,6 +295,10 @@ impl Driver for CudaDriver {
         } else {
             arguments.as_mut_ptr()
         };
+        if let Some(early) = self.early.filter(|_| starts_early) {
+            // SAFETY: the caller vouches for the kernel and its arguments.
+            return unsafe { early.launch(function, geometry, arguments, stream) };
+        }
         // SAFETY: the caller vouches for the kernel and its arguments.
         unsafe {
             call!(

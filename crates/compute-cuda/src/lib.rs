@@ -14,6 +14,7 @@ mod api;
 mod blas;
 mod compiler;
 mod driver;
+mod early;
 mod library;
 mod vendor;
 

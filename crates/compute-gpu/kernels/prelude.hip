@@ -144,6 +144,22 @@ DEVICE u32 round_to_f16(float value) {
 
 #endif
 
+// A kernel that is launched early calls this in every thread before it touches memory, other than
+// to prefetch. From then on the next kernel may start too, and hide its own start behind this one.
+DEVICE void await_earlier_kernels() {
+#if !ON_AMD && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Asks the L2 cache for the line that holds `address`, where a kernel can start early.
+DEVICE void prefetch_line(const void *address) {
+#if !ON_AMD && __CUDA_ARCH__ >= 900
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+}
+
 // `widen` gives an element's value exactly; `narrow` rounds to nearest, ties to even.
 DEVICE float widen(bf16 x) { return __uint_as_float((u32)x.bits << 16); }
 DEVICE float widen(float x) { return x; }

@@ -72,6 +72,9 @@ pub struct Geometry {
     pub block: [u32; 3],
     /// Bytes of dynamic shared memory.
     pub shared_memory: u32,
+    /// Whether it may start before the kernel ahead of it has ended, where a card can do that.
+    /// The kernel must then call `await_earlier_kernels`.
+    pub starts_early: bool,
 }
 
 /// One open device. Each method is one vendor call, or nearly.

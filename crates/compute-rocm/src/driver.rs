@@ -312,6 +312,7 @@ impl Driver for HipDriver {
             grid,
             block,
             shared_memory,
+            ..
         } = *geometry;
         // SAFETY: the contract, and the caller vouches for the arguments.
         unsafe {

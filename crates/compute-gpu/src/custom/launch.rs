@@ -180,6 +180,7 @@ impl<'a> KernelLaunch<'a> {
             format_args!("a total of {bytes} bytes of arguments"),
         )?;
         Ok(Geometry {
+            starts_early: false,
             grid: [blocks(0)?, blocks(1)?, blocks(2)?],
             block,
             shared_memory: within(

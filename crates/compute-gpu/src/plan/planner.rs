@@ -123,6 +123,7 @@ impl Planner<'_> {
             grid,
             block: [threads, 1, 1],
             shared_memory: 0,
+            starts_early: false,
         };
         let argument = bytemuck::pod_collect_to_vec(bytemuck::bytes_of(argument));
         self.commands.push(Command::Launch(Launch {
@@ -131,6 +132,13 @@ impl Planner<'_> {
             geometry,
             argument,
         }));
+    }
+
+    /// Lets the last launch start early. Its kernel must call `await_earlier_kernels`.
+    pub(super) fn start_early(&mut self) {
+        if let Some(Command::Launch(launch)) = self.commands.last_mut() {
+            launch.geometry.starts_early = true;
+        }
     }
 }
 
