@@ -28,10 +28,10 @@ struct Product {
     i64 parts, part_depth;
     u64 first_tile;  // That of block 0, for the kernels in which a block computes one tile.
     double alpha, beta;
-    u32 activation;
+    u16 activation;
     u16 bias_is_real;
-    u16 y_is_packed;     // Whether y can be accessed four aligned columns at a time.
-    BatchAxis axes[6];   // The fastest first.
+    u16 bias_is_packed, y_is_packed;  // Whether four aligned columns can be accessed at once.
+    BatchAxis axes[6];                // The fastest first.
 };
 
 // Removes and returns the lowest digit of `index`, in base `size`.
@@ -59,7 +59,9 @@ template <class T> DEVICE T *element_at(const Matrix &matrix, i64 offset, i64 ro
 }
 
 // `steps` strides further on, in a matrix that spans fewer than 2^31 elements.
-template <class T> DEVICE T *near(T *from, int steps, i64 stride) { return from + (int)((u32)steps * (u32)stride); }
+template <class T> DEVICE T *near(T *from, int steps, i64 stride) {
+    return from + (int)((u32)steps * (u32)stride);
+}
 
 // N neighbouring elements, as they lie in memory. They are widened only when used, so that a load
 // need not be waited for.
@@ -69,7 +71,9 @@ template <class T, int N> struct alignas(16) Pack<T, N, false> {
     T value[N];
     DEVICE T get(int i) const { return value[i]; }
     DEVICE void put(int i, T element) { value[i] = element; }
-    DEVICE void round_from(const T *values) { UNROLL for (int i = 0; i < N; i++) value[i] = values[i]; }
+    DEVICE void round_from(const T *values) {
+        UNROLL for (int i = 0; i < N; i++) value[i] = values[i];
+    }
 };
 
 template <class T, int N> struct alignas(2 * N) Pack<T, N, true> {
@@ -80,13 +84,16 @@ template <class T, int N> struct alignas(2 * N) Pack<T, N, true> {
     }
     DEVICE void put(int i, T element) { pair[i / 2] |= (u32)element.bits << (i % 2 * 16); }
     DEVICE void round_from(const float *values) {
-        UNROLL for (int i = 0; i < N / 2; i++) pair[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
+        UNROLL for (int i = 0; i < N / 2; i++) {
+            pair[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
+        }
     }
 };
 
 // The first `count` of N elements, and zeros for the rest. If `packed`, the elements are contiguous
 // and aligned, and there are all or none of them.
-template <int N, class T> DEVICE Pack<T, N> load_pack(const T *first, i64 stride, int count, bool packed) {
+template <int N, class T>
+DEVICE Pack<T, N> load_pack(const T *first, i64 stride, int count, bool packed) {
     Pack<T, N> pack = {};
     if (packed) {
         if (count > 0) pack = *(const Pack<T, N> *)first;
@@ -99,61 +106,118 @@ template <int N, class T> DEVICE Pack<T, N> load_pack(const T *first, i64 stride
 }
 
 // How many of the `most` positions from `start` lie before `end`.
-DEVICE int count_before(i64 end, i64 start, int most) { return (int)greatest<i64>(0, least<i64>(end - start, most)); }
+DEVICE int count_before(i64 end, i64 start, int most) {
+    return (int)greatest<i64>(0, least<i64>(end - start, most));
+}
+
+// A bias of either dtype, the other being 0. Widening it at once would wait for the load.
+struct Bias {
+    Real real;
+    Element element;
+    DEVICE Real value() const { return real + widen(element); }
+};
+
+DEVICE Bias load_bias(const Product &product, i64 row, i64 column) {
+    Bias bias = {};
+    if (product.bias_is_real) bias.real = *element_at<Real>(product.bias, 0, row, column);
+    else bias.element = *element_at<Element>(product.bias, 0, row, column);
+    return bias;
+}
 
 template <int N> DEVICE void activate(u32 activation, Real *values) {
+    if (activation == NO_ACTIVATION) return;
     if (activation == GELU_ERF) {
         UNROLL for (int i = 0; i < N; i++) values[i] = gelu_erf<Element>(values[i]);
     } else if (activation == GELU_TANH) {
         UNROLL for (int i = 0; i < N; i++) values[i] = gelu_tanh<Element>(values[i]);
     } else if (activation == RELU) {
         UNROLL for (int i = 0; i < N; i++) values[i] = relu<Element>(values[i]);
-    } else if (activation == SILU) {
+    } else {
         UNROLL for (int i = 0; i < N; i++) values[i] = silu<Element>(values[i]);
     }
 }
 
 DEVICE Real *sums_at(const Product &product, i64 part, i64 matrix, i64 row, i64 column) {
-    return (Real *)product.sums + ((part * product.batch + matrix) * product.m + row) * product.n + column;
+    return (Real *)product.sums + ((part * product.batch + matrix) * product.m + row) * product.n +
+           column;
 }
 
-// Turns the whole sums of up to four columns, from a multiple of four, into elements of y.
-DEVICE void finish_four(const Product &product, i64 y_offset, i64 row, i64 column, Real *values) {
-    int count = count_before(product.n, column, 4);
-    bool packed = product.y_is_packed && count == 4;
-    Element *y = element_at<Element>(product.y, y_offset, row, column);
-    UNROLL for (int i = 0; i < 4; i++) values[i] *= (Real)product.alpha;
-    if ((Real)product.beta != 0) {
-        Pack<Element, 4> old = load_pack<4>(y, product.y.column_stride, count, packed);
-        UNROLL for (int i = 0; i < 4; i++) values[i] = multiply_add((Real)product.beta, old.get(i), values[i]);
+// Asks for a bias long before the epilogue needs it.
+DEVICE void prefetch_bias(const Product &product, i64 row, i64 column) {
+    if (!product.bias.address) return;
+    i64 index = row * product.bias.row_stride + column * product.bias.column_stride;
+    prefetch_line((const u8 *)product.bias.address +
+                  index * (i64)(product.bias_is_real ? sizeof(Real) : sizeof(Element)));
+}
+
+// Up to four columns of y, from a multiple of four. A thread keeps to its columns from row to row,
+// since what is worked out here takes longer than a row does.
+struct Columns {
+    const Product &product;
+    i64 top, left;
+    int count;
+    bool packed;
+    Element *y;
+    Real bias[4];
+
+    DEVICE Columns(const Product &product, i64 y_offset, i64 top, i64 left)
+        : product(product), top(top), left(left), count(count_before(product.n, left, 4)),
+          packed(product.y_is_packed && count == 4),
+          y(element_at<Element>(product.y, y_offset, top, left)), bias{} {
+        if (!product.bias.address || product.bias.row_stride) return;
+        if (product.bias_is_real) load_four_biases<Real>();
+        else load_four_biases<Element>();
     }
-    if (product.bias.address && product.bias_is_real) {
-        const Real *first = element_at<Real>(product.bias, 0, row, column);
-        Pack<Real, 4> bias = load_pack<4>(first, product.bias.column_stride, count, false);
-        UNROLL for (int i = 0; i < 4; i++) values[i] += bias.get(i);
-    } else if (product.bias.address) {
-        const Element *first = element_at<Element>(product.bias, 0, row, column);
-        Pack<Element, 4> bias = load_pack<4>(first, product.bias.column_stride, count, false);
-        UNROLL for (int i = 0; i < 4; i++) values[i] += bias.get(i);
+
+    template <class T> DEVICE void load_four_biases() {
+        const T *first = element_at<T>(product.bias, 0, 0, left);
+        Pack<T, 4> four = load_pack<4>(first, product.bias.column_stride, count,
+                                       product.bias_is_packed && count == 4);
+        UNROLL for (int i = 0; i < 4; i++) bias[i] = four.get(i);
     }
-    activate<4>(product.activation, values);
-    if (packed) {
-        Pack<Element, 4> pack;
-        pack.round_from(values);
-        *(Pack<Element, 4> *)y = pack;
-    } else {
+
+    DEVICE Pack<Element, 4> read(int row) const {
+        return load_pack<4>(y + row * product.y.row_stride, product.y.column_stride, count, packed);
+    }
+
+    // Turns the whole sums of the row that is `row` below the top into elements of y.
+    DEVICE void finish(int row, Real *values) const {
         UNROLL for (int i = 0; i < 4; i++) {
-            if (i < count) y[i * product.y.column_stride] = narrow<Element>(values[i]);
+            values[i] = multiply_add((Real)product.alpha, values[i], bias[i]);
+        }
+        if ((Real)product.beta != 0 || product.bias.row_stride) add_rare_terms(row, values);
+        activate<4>(product.activation, values);
+        Element *to = y + row * product.y.row_stride;
+        if (packed) {
+            Pack<Element, 4> pack;
+            pack.round_from(values);
+            *(Pack<Element, 4> *)to = pack;
+        } else {
+            UNROLL for (int i = 0; i < 4; i++) {
+                if (i < count) to[i * product.y.column_stride] = narrow<Element>(values[i]);
+            }
         }
     }
-}
 
-// Finishes four sums, unless they are only one part's.
-DEVICE void deliver_four(const Product &product, i64 part, i64 matrix, i64 y_offset, i64 row, i64 column,
-                         Real *values) {
-    if (!product.sums) return finish_four(product, y_offset, row, column, values);
-    Real *sums = sums_at(product, part, matrix, row, column);
-    UNROLL for (int i = 0; i < 4; i++) {
-        if (column + i < product.n) sums[i] = values[i];
+    DEVICE void add_rare_terms(int row, Real *values) const {
+        if ((Real)product.beta != 0) {
+            Pack<Element, 4> old = read(row);
+            UNROLL for (int i = 0; i < 4; i++) {
+                values[i] = multiply_add((Real)product.beta, old.get(i), values[i]);
+            }
+        }
+        if (product.bias.row_stride) {
+            Real of_row = load_bias(product, top + row, 0).value();
+            UNROLL for (int i = 0; i < 4; i++) values[i] += of_row;
+        }
     }
-}
+
+    // Finishes a row's sums, unless they are only one part's.
+    DEVICE void deliver(i64 part, i64 matrix, int row, Real *values) const {
+        if (!product.sums) return finish(row, values);
+        Real *sums = sums_at(product, part, matrix, top + row, left);
+        UNROLL for (int i = 0; i < 4; i++) {
+            if (i < count) sums[i] = values[i];
+        }
+    }
+};

@@ -36,13 +36,17 @@ struct Panel {
     Access access;
     Pack<Element, 4> held[LOADS];
 
-    // Where a load lies in the panel is the sum of a thread's part and a load's part.
-    DEVICE int outer_of(u32 index) const { return access.along_k ? index / 4 % TILE : index % (TILE / 4) * 4; }
+    // Where a load lies in the panel. Both are the sum of a thread's part and a load's part.
+    DEVICE int outer_of(u32 index) const {
+        return access.along_k ? index / 4 % TILE : index % (TILE / 4) * 4;
+    }
     DEVICE int k_of(u32 index) const {
         return access.along_k ? index % 4 * 4 + index / (4 * TILE) * 16 : index / (TILE / 4);
     }
 
-    DEVICE void start() { next += outer_of(threadIdx.x) * outer_stride + k_of(threadIdx.x) * k_stride; }
+    DEVICE void start() {
+        next += outer_of(threadIdx.x) * outer_stride + k_of(threadIdx.x) * k_stride;
+    }
 
     DEVICE const Element *source(int load) const {
         return next + outer_of(load * THREADS) * outer_stride + k_of(load * THREADS) * k_stride;
@@ -50,12 +54,16 @@ struct Panel {
 
     DEVICE void fetch(int depth) {
         if (access.packed && outers == TILE && depth == DEPTH) {
-            UNROLL for (int load = 0; load < LOADS; load++) held[load] = load_pack<4>(source(load), 1, 4, true);
+            UNROLL for (int load = 0; load < LOADS; load++) {
+                held[load] = load_pack<4>(source(load), 1, 4, true);
+            }
         } else {
             UNROLL for (int load = 0; load < LOADS; load++) {
                 u32 index = threadIdx.x + load * THREADS;
                 int outers_left = outers - outer_of(index), depth_left = depth - k_of(index);
-                int count = least(outers_left, depth_left) <= 0 ? 0 : access.along_k ? depth_left : outers_left;
+                int count = least(outers_left, depth_left) <= 0 ? 0
+                            : access.along_k                    ? depth_left
+                                                                : outers_left;
                 i64 stride = access.along_k ? k_stride : outer_stride;
                 held[load] = load_pack<4>(source(load), stride, count, access.packed && count >= 4);
             }
@@ -78,7 +86,8 @@ struct Panel {
     }
 };
 
-DEVICE void accumulate(const Real *a, u32 row, const Real *b, u32 column, Real (&sums)[4 * QUADS][4 * QUADS]) {
+DEVICE void accumulate(const Real *a, u32 row, const Real *b, u32 column,
+                       Real (&sums)[4 * QUADS][4 * QUADS]) {
     // Unrolled further, AMD's compiler loads so far ahead that it runs out of registers.
     constexpr int UNROLLED = ON_AMD ? 4 : SLICE_DEPTH;
     _Pragma("unroll 1") for (int first = 0; first < SLICE_DEPTH; first += UNROLLED) {
@@ -91,7 +100,8 @@ DEVICE void accumulate(const Real *a, u32 row, const Real *b, u32 column, Real (
             }
             UNROLL for (int i = 0; i < 4 * QUADS; i++) {
                 UNROLL for (int j = 0; j < 4 * QUADS; j++) {
-                    sums[i][j] = multiply_add(left[i / 4].get(i % 4), right[j / 4].get(j % 4), sums[i][j]);
+                    sums[i][j] =
+                        multiply_add(left[i / 4].get(i % 4), right[j / 4].get(j % 4), sums[i][j]);
                 }
             }
         }
@@ -104,12 +114,15 @@ DEVICE bool tile_is_finite(const Product &product, i64 y_offset, i64 top, i64 le
         i64 row = top + index / (TILE / 4), column = left + index % (TILE / 4) * 4;
         int count = row < product.m ? count_before(product.n, column, 4) : 0;
         const Element *y = element_at<Element>(product.y, y_offset, row, column);
-        Pack<Element, 4> four = load_pack<4>(y, product.y.column_stride, count, product.y_is_packed && count == 4);
+        Pack<Element, 4> four =
+            load_pack<4>(y, product.y.column_stride, count, product.y_is_packed && count == 4);
         UNROLL for (int i = 0; i < 4; i++) poison += four.get(i) * 0;
     }
     shared[threadIdx.x] = poison;
     __syncthreads();
-    for (u32 other = threadIdx.x % WAVE_SIZE; other < THREADS; other += WAVE_SIZE) poison += shared[other];
+    for (u32 other = threadIdx.x % WAVE_SIZE; other < THREADS; other += WAVE_SIZE) {
+        poison += shared[other];
+    }
     __syncthreads();
     return !wave_any(poison != 0);
 }
@@ -131,7 +144,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_tiled(const Tile
     i64 top = TILE * take_digit(matrix, down);
     i64 part = take_digit(matrix, product.parts);
     Offsets offsets = offsets_of(product, matrix);
-    if (is_same<Element, float> && tiled.repair && tile_is_finite(product, offsets.y, top, left, shared)) return;
+    await_earlier_kernels();
+    if (is_same<Element, float> && tiled.repair &&
+        tile_is_finite(product, offsets.y, top, left, shared)) {
+        return;
+    }
 
     i64 first_k = part * product.part_depth;
     Panel a = {element_at<Element>(product.a, offsets.a, top, first_k), product.a.row_stride,
@@ -161,6 +178,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_tiled(const Tile
         __syncthreads();
     }
 
+    int tile_column = threadIdx.x % (TILE / 4) * 4, rows = count_before(product.m, top, TILE);
+    Columns columns(product, offsets.y, top, left + tile_column);
+
     // Passing through shared memory adds up the slices, and lets the epilogue be a short loop.
     _Pragma("unroll 1") for (int band = 0; band < QUADS; band++) {
         __syncthreads();
@@ -168,22 +188,23 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_tiled(const Tile
             UNROLL for (int quad = 0; quad < QUADS; quad++) {
                 Four four;
                 UNROLL for (int j = 0; j < 4; j++) {
-                    four.put(j, band ? sums[4 * QUADS - 4 + i][4 * quad + j] : sums[i][4 * quad + j]);
+                    four.put(j,
+                             band ? sums[4 * QUADS - 4 + i][4 * quad + j] : sums[i][4 * quad + j]);
                 }
-                *(Four *)(shared + (slice * BAND + own_row + i) * TILE + quad * BAND + own_column) = four;
+                *(Four *)(shared + (slice * BAND + own_row + i) * TILE + quad * BAND + own_column) =
+                    four;
             }
         }
         __syncthreads();
-        _Pragma("unroll 1") for (u32 index = threadIdx.x; index < BAND * TILE / 4; index += THREADS) {
-            u32 band_row = index / (TILE / 4), tile_column = index % (TILE / 4) * 4;
-            i64 row = top + band * BAND + band_row, column = left + tile_column;
-            if (row >= product.m || column >= product.n) continue;
-            Real values[4] = {};
-            UNROLL for (int other = 0; other < SLICES; other++) {
-                Four four = *(const Four *)(shared + (other * BAND + band_row) * TILE + tile_column);
-                UNROLL for (int i = 0; i < 4; i++) values[i] += four.get(i);
+        int band_rows = columns.count ? least(rows - band * BAND, BAND) : 0;
+        _Pragma("unroll 1") for (int row = threadIdx.x / (TILE / 4); row < band_rows;
+                                 row += THREADS / (TILE / 4)) {
+            Four total = *(const Four *)(shared + row * TILE + tile_column);
+            UNROLL for (int other = 1; other < SLICES; other++) {
+                Four four = *(const Four *)(shared + (other * BAND + row) * TILE + tile_column);
+                UNROLL for (int i = 0; i < 4; i++) total.value[i] += four.get(i);
             }
-            deliver_four(product, part, matrix, offsets.y, row, column, values);
+            columns.deliver(part, matrix, band * BAND + row, total.value);
         }
     }
 }

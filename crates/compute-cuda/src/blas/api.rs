@@ -33,6 +33,7 @@ pub(super) const PREFERENCE_REDUCTIONS: c_int = 3;
 pub(super) const PREFERENCE_ALIGNMENTS: [c_int; 4] = [5, 6, 7, 8];
 
 pub(super) const EPILOGUE_NONE: u32 = 1;
+pub(super) const EPILOGUE_RELU: u32 = 2;
 pub(super) const EPILOGUE_BIAS: u32 = 4;
 pub(super) const EPILOGUE_GELU: u32 = 32;
 

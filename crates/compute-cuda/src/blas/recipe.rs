@@ -65,10 +65,15 @@ fn epilogue(gemm: &Gemm, matrices: &[Matrix; 3]) -> Option<u32> {
     let activation = match gemm.activation {
         None if gemm.bias.is_none() => return Some(api::EPILOGUE_NONE),
         None => 0,
-        // Its tanh has 11 good bits.
+        // Its tanh has 11 good bits. It turns -inf into NaN, but then the sum has overflowed.
         Some(Activation::Gelu(GeluForm::Tanh)) if gemm.output.is_half() => api::EPILOGUE_GELU,
+        Some(Activation::Relu) => api::EPILOGUE_RELU,
         Some(_) => return None,
     };
+    // With an epilogue it does not cut k in f32: on an H100, 128 x 1536 x 384 took 29 us, not 13.
+    if !gemm.input.is_half() && i64::from(gemm.m) * i64::from(gemm.n) < 1 << 19 {
+        return None;
+    }
     // For other layouts it may round the product, and apply the epilogue in a second kernel.
     let in_vectors = |count: i32| (count as usize * gemm.input.size()).is_multiple_of(16);
     let regular = matrices

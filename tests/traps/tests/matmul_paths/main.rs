@@ -58,6 +58,7 @@ on_every_gpu!(
     odd_layouts,
     batches,
     attention,
+    chains,
     split_precision,
     split_extremes,
     reduced_precision_only_on_request

@@ -1,10 +1,10 @@
 //! Products that between them take every path. Sizes that choose a path by how well they fill a
 //! card are scaled by its compute units.
 
-use compute_core::op::{Activation, GeluForm, Precision};
-use compute_core::{DType, Device};
+use compute_core::op::{Activation, GeluForm, Matmul, Precision};
+use compute_core::{DType, Device, TensorSpec};
 
-use crate::trial::{Edit, Trial, dense, flipped, strided};
+use crate::trial::{Edit, Trial, dense, flipped, rounded, strided};
 
 pub const GELU_ERF: Option<Activation> = Some(Activation::Gelu(GeluForm::Erf));
 pub const GELU_TANH: Option<Activation> = Some(Activation::Gelu(GeluForm::Tanh));
@@ -259,4 +259,36 @@ pub fn reduced_precision_only_on_request(device: &Device) {
             trial,
         ],
     );
+}
+
+/// A kernel may start before the one ahead has ended, but must still see all that it wrote.
+pub fn chains(device: &Device) {
+    const STEPS: usize = 12;
+    let (cpu, n) = (compute_cpu::device().unwrap(), filling(device, 32));
+    let shift: Vec<f64> = (0..n * n)
+        .map(|at| f64::from(at % n == (at / n + 1) % n))
+        .collect();
+    for dtype in [DType::F32, DType::BF16] {
+        let bytes = |values: &[f64]| rounded(&cpu, values, dtype).unwrap();
+        let b = device.upload(&bytes(&shift)).unwrap();
+        let ones = device.upload(&bytes(&vec![1.0; n])).unwrap();
+        for m in [1, 8, 32] {
+            let after = |steps: usize| {
+                let value = |at: usize| ((at % n + n - steps) % n % 97 + at / n + steps) as f64;
+                bytes(&(0..m * n).map(value).collect::<Vec<_>>())
+            };
+            let spec = |shape: &[usize]| TensorSpec::contiguous(dtype, shape).unwrap();
+            let matmul = Matmul::new(spec(&[m, n]), spec(&[n, n]), spec(&[m, n])).unwrap();
+            let op = matmul.with_bias(spec(&[n])).unwrap().into();
+            let x = [(); 2].map(|()| device.upload(&after(0)).unwrap());
+            let step =
+                |step: usize| device.run(&op, &[&x[step % 2], &b, &ones], &[&x[1 - step % 2]]);
+            let (graph, ()) = device.record(|| (0..STEPS).try_for_each(step)).unwrap();
+            graph.replay().unwrap();
+            assert!(
+                x[0].to_vec::<u8>().unwrap() == after(2 * STEPS),
+                "{dtype}, {m} rows"
+            );
+        }
+    }
 }

@@ -148,7 +148,7 @@ fn normal(cpu: &Device, seed: u64, len: usize) -> Result<Vec<f64>> {
     cpu.run_new(&op.into(), &[])?[0].to_vec()
 }
 
-fn rounded(cpu: &Device, values: &[f64], dtype: DType) -> Result<Vec<u8>> {
+pub fn rounded(cpu: &Device, values: &[f64], dtype: DType) -> Result<Vec<u8>> {
     let spec = |dtype| TensorSpec::contiguous(dtype, &[values.len()]);
     let op = Cast::new(spec(DType::F64)?, spec(dtype)?)?;
     cpu.run_new(&op.into(), &[&cpu.upload(values)?])?[0].to_vec()

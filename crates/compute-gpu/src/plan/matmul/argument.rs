@@ -29,8 +29,9 @@ pub(super) struct Argument {
     first_tile: u64,
     alpha: f64,
     beta: f64,
-    activation: u32,
+    activation: u16,
     bias_is_real: u16,
+    bias_is_packed: u16,
     y_is_packed: u16,
     axes: [Axis; MAX_BATCH_AXES],
 }
@@ -57,6 +58,10 @@ impl Argument {
             bias_is_real: product
                 .bias
                 .is_some_and(|(_, dtype)| dtype == product.real())
+                .into(),
+            bias_is_packed: product
+                .bias
+                .is_some_and(|(bias, _)| bias.column_stride == 1 && bias.address.is_multiple_of(16))
                 .into(),
             y_is_packed: product.has_aligned_rows(Operand::Y, product.y, 4).into(),
             axes: product.axes,
@@ -90,17 +95,16 @@ impl Argument {
         })
     }
 
-    /// Gives each part of each of `tiles` a block, in several launches if one grid has too few.
+    /// Launches `blocks` blocks, in several grids if one holds too few.
     /// A loop in the kernel instead would cost it registers that it cannot spare.
     pub(super) fn launch(
         self,
         planner: &mut Planner<'_>,
         (module, entry): (Module, &'static str),
-        tiles: usize,
+        blocks: usize,
         threads: u32,
         extra: impl Pod,
     ) {
-        let blocks = tiles * self.parts as usize;
         let most = planner.gpu().max_grid[0].min(u32::MAX / threads) as usize;
         for first in (0..blocks).step_by(most) {
             let argument = Extended(
@@ -111,6 +115,7 @@ impl Argument {
                 extra,
             );
             planner.launch(module, entry, most.min(blocks - first), threads, &argument);
+            planner.start_early();
         }
     }
 }
@@ -118,7 +123,7 @@ impl Argument {
 /// The product, and then what only one kernel needs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
-struct Extended<T: Pod>(Argument, T);
+struct Extended<T>(Argument, T);
 
 /// Room for `parts` unrounded copies of the result.
 pub(super) fn scratch_sums(
@@ -130,7 +135,7 @@ pub(super) fn scratch_sums(
     Ok(planner.scratch(product.real(), &shape)?.address())
 }
 
-fn activation_code(activation: Option<Activation>) -> Result<u32> {
+fn activation_code(activation: Option<Activation>) -> Result<u16> {
     Ok(match activation {
         None => 0,
         Some(Activation::Gelu(GeluForm::Erf)) => 1,

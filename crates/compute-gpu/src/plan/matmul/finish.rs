@@ -8,6 +8,10 @@ use crate::plan::module::{Family, dtype_code};
 use crate::plan::{Module, Planner};
 
 const THREADS: u32 = 256;
+const MOST_ROWS: usize = 4;
+
+/// What a compute unit holds at once. With fewer items than that, each gets a thread of its own.
+const THREADS_PER_UNIT: usize = 2048;
 
 static FAMILY: Family = Family {
     name: "matmul_finish",
@@ -34,12 +38,12 @@ pub(super) fn from_sums(planner: &mut Planner<'_>, product: &Product, argument: 
     }
 }
 
-/// Multiplies what `y` holds by `scale`, and then applies the bias and the activation.
-pub(super) fn in_place(planner: &mut Planner<'_>, product: &Product, scale: f64) -> Result<()> {
-    if scale != 1.0 || product.has_bias_or_activation() {
+/// Multiplies what an f32 or f64 `y` holds by `alpha`, and then applies the bias and the activation.
+pub(super) fn in_place(planner: &mut Planner<'_>, product: &Product, alpha: f64) -> Result<()> {
+    if alpha != 1.0 || product.has_bias_or_activation() {
         let mut argument = Argument::whole(&Product {
-            alpha: 0.0,
-            beta: scale,
+            alpha,
+            beta: 0.0,
             ..*product
         })?;
         argument.parts = 0;
@@ -49,13 +53,22 @@ pub(super) fn in_place(planner: &mut Planner<'_>, product: &Product, scale: f64)
 }
 
 fn launch(planner: &mut Planner<'_>, product: &Product, argument: &Argument) {
-    let items = product.batch() * product.m * product.n.div_ceil(4);
-    let blocks = items.div_ceil(THREADS as usize);
-    planner.launch(
-        module(product.dtype),
-        "matmul_finish",
+    let per_band = product.batch() * product.n.div_ceil(4);
+    let fills_the_card =
+        per_band * product.m >= THREADS_PER_UNIT * planner.gpu().compute_units as usize;
+    let rows = if fills_the_card && argument.parts <= 1 {
+        MOST_ROWS
+    } else {
+        1
+    };
+    let bands = product.m.div_ceil(rows);
+    let blocks = (per_band * bands).div_ceil(THREADS as usize);
+    let kernel = (module(product.dtype), "matmul_finish");
+    argument.launch(
+        planner,
+        kernel,
         blocks,
         THREADS,
-        argument,
+        [rows as u64, bands as u64],
     );
 }

@@ -1,8 +1,9 @@
-//! Chooses how a matmul runs: on a skinny kernel, on the vendor's BLAS, or on the tiled kernel,
-//! which takes whatever the others do not.
+//! Chooses how a matmul runs. Each way declines what it cannot do, or does slowly, and the tiled
+//! kernel takes whatever is left.
 
 mod argument;
 mod finish;
+mod mma;
 mod product;
 mod skinny;
 mod split;
@@ -21,21 +22,22 @@ pub(super) fn supports(_op: &Matmul) -> bool {
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
     let product = Product::of(planner, op);
-    if skinny::plan(planner, &product)? {
+    if mma::plan(planner, &product)? || skinny::plan(planner, &product)? {
         return Ok(());
     }
     if op.precision() == Precision::Split && split::plan(planner, &product)? {
         return Ok(());
     }
-    if vendor::plan(planner, &product)? {
+    if !tiled::is_fastest(&product, planner.gpu()) && vendor::plan(planner, &product)? {
         return Ok(());
     }
     tiled::plan(planner, &product)
 }
 
-pub(super) fn sample_modules(_architecture: &str) -> Vec<Module> {
+pub(super) fn sample_modules(architecture: &str) -> Vec<Module> {
     [
         finish::modules(),
+        mma::modules(architecture),
         skinny::modules(),
         split::modules(),
         tiled::modules(),

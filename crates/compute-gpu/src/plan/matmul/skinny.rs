@@ -12,6 +12,11 @@ use crate::plan::{Module, Planner};
 /// The kernel's limits of the same names.
 const MOST_THREADS: usize = 512;
 const MOST_SHARES: usize = 128;
+/// Those of a thread that has one row.
+const STEPS_IN_FLIGHT: usize = 4;
+
+/// On an H100, prefetching saved 0.3 us with 3 MB of `b`, nothing with 5 MB, and cost time beyond.
+const MOST_PREFETCHED_PER_UNIT: usize = 32 << 10;
 
 static FAMILY: Family = Family {
     name: "matmul_skinny",
@@ -27,10 +32,10 @@ static FAMILY: Family = Family {
 #[repr(C)]
 struct Skinny {
     strips: u64,
-    bands: u64,
     across_log2: u16,
     along_log2: u16,
-    packed: u32,
+    packed: u16,
+    prefetches: u16,
 }
 
 /// One specialisation of the kernel.
@@ -99,23 +104,36 @@ impl Kernel {
             && (self.along_k || product.n.is_multiple_of(self.vector()))
     }
 
-    /// A block's threads along n and along k.
-    fn block(self, product: &Product, gpu: &GpuInfo) -> (usize, usize) {
+    /// A block's threads along n and along k. The rules give the best of a sweep on an H100, or
+    /// come within 5% of it, on GPT-2's shapes and 4096 x 4096.
+    fn block(self, product: &Product, gpu: &GpuInfo, packed: bool) -> (usize, usize) {
         let (units, wave) = (gpu.compute_units as usize, gpu.wave_size as usize);
         let groups = product.n.div_ceil(self.columns());
         let steps = product.k.div_ceil(self.depth());
+        let per_thread = if self.rows == 1 { STEPS_IN_FLIGHT } else { 2 };
+        let mut along = steps.div_ceil(per_thread).next_power_of_two();
         if self.along_k {
-            let along = steps.div_ceil(4).next_power_of_two().clamp(4, 128);
-            (128 / along, along)
-        } else {
-            let mut across = MOST_SHARES * 32 / MOST_THREADS;
-            while across > 2 && product.batch() * groups.div_ceil(across) < units * 3 / 4 {
-                across /= 2;
+            along = along.clamp(4, 128);
+            // Threads with too little to do cost time once they no longer all run at once.
+            let waits = |along: usize| product.batch() * groups * along > units * MOST_THREADS;
+            while along > 8 && waits(along) && !steps.is_multiple_of(per_thread * along) {
+                along /= 2;
             }
-            let threads =
-                (steps.div_ceil(2).next_power_of_two() * across).clamp(wave, MOST_THREADS);
-            (across, threads / across)
+            return (128 / along, along);
         }
+        let mut across = if packed { 8 } else { 32 };
+        while across > 2 && 10 * product.batch() * groups.div_ceil(across) < 7 * units {
+            across /= 2;
+        }
+        let most = if self.rows == 1 {
+            MOST_THREADS / 2
+        } else {
+            MOST_THREADS
+        };
+        (
+            across,
+            (across * along).clamp(wave, most.min(MOST_SHARES / across * wave)) / across,
+        )
     }
 }
 
@@ -146,25 +164,28 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
     if (!packed && kernel.rows > 1) || !product.has_near_operands() {
         return Ok(false);
     }
-    let (across, along) = kernel.block(product, planner.gpu());
+    let (across, along) = kernel.block(product, planner.gpu(), packed);
     let strips = product.n.div_ceil(across * kernel.columns());
-    let bands = product.m.div_ceil(kernel.rows);
-    let blocks = strips * bands * product.batch();
+    let blocks = strips * product.batch();
     let round = along * kernel.depth();
-    let parts = (planner.gpu().compute_units as usize / blocks).min(product.k / (16 * round));
+    let units = planner.gpu().compute_units as usize;
+    // A second launch pays only for a long k, or where narrow loads need many threads.
+    let (wanted, rounds) = if packed { (units, 16) } else { (8 * units, 8) };
+    let parts = (wanted / blocks).min(product.k / (rounds * round));
+    let bytes_of_b = (product.batch() * product.n).saturating_mul(product.k * product.dtype.size());
     let argument = Argument::in_parts(planner, product, parts, round)?;
     let skinny = Skinny {
         strips: strips as u64,
-        bands: bands as u64,
         across_log2: across.ilog2() as u16,
         along_log2: along.ilog2() as u16,
         packed: packed.into(),
+        prefetches: (bytes_of_b <= MOST_PREFETCHED_PER_UNIT * units).into(),
     };
     let threads = (across * along) as u32;
     argument.launch(
         planner,
         (kernel.module(), "matmul_skinny"),
-        blocks,
+        blocks * argument.parts as usize,
         threads,
         skinny,
     );

@@ -1,7 +1,7 @@
 //! Our own GEMM, for any dtype, strides and batch.
 
 use bytemuck::{Pod, Zeroable};
-use compute_core::{DType, Result};
+use compute_core::{DType, GpuInfo, Result};
 
 use super::argument::Argument;
 use super::finish;
@@ -14,6 +14,7 @@ const THREADS: u32 = 256;
 /// The depth of the deepest panel, that of the smallest tile.
 const PANEL_DEPTH: usize = 64;
 
+/// Cutting k costs a second launch: on an H100, that broke even at k = 384.
 const LEAST_PART_DEPTH: usize = 256;
 
 static FAMILY: Family = Family {
@@ -54,12 +55,12 @@ struct Tiled {
 }
 
 /// The sides of a dtype's tiles, each with the time that a multiply-add takes in it.
-/// In f64 only one fits in 48 KiB of shared memory.
+/// On an H100, f32 4096^3 took 3.6, 4.6 and 5.8 ms. In f64 only one fits in 48 KiB of shared memory.
 fn tiles(dtype: DType) -> &'static [(usize, usize)] {
     if dtype == DType::F64 {
         &[(64, 1)]
     } else {
-        &[(128, 10), (64, 14), (32, 18)]
+        &[(128, 10), (64, 13), (32, 16)]
     }
 }
 
@@ -97,6 +98,17 @@ fn choose_side(product: &Product, units: usize) -> usize {
         .map_or(64, |(side, _)| side)
 }
 
+/// Whether one launch of ours beats BLAS followed by the epilogue. On an H100 it did in f32 up to
+/// 128 x 384 x 1536, and no longer at 128 x 1536 x 384 or 512 x 384 x 1536.
+pub(super) fn is_fastest(product: &Product, gpu: &GpuInfo) -> bool {
+    product.dtype == DType::F32
+        && !product.allow_tf32
+        && product.has_bias_or_activation()
+        && product.k <= 512
+        && product.batch() * product.m * product.n * product.k
+            <= 600_000 * gpu.compute_units as usize
+}
+
 pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<()> {
     let units = planner.gpu().compute_units.max(1) as usize;
     let side = choose_side(product, units);
@@ -127,5 +139,11 @@ fn launch(
         repair: repair.into(),
     };
     let kernel = (module(product.dtype, side), "matmul_tiled");
-    argument.launch(planner, kernel, count_tiles(product, side), THREADS, tiled);
+    argument.launch(
+        planner,
+        kernel,
+        count_tiles(product, side) * argument.parts as usize,
+        THREADS,
+        tiled,
+    );
 }
