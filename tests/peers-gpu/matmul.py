@@ -49,7 +49,7 @@ class Cell(NamedTuple):
 
 
 CUBE = "4096x4096x4096"
-SKINNY = ",".join(f"{m}x{size}" for m in (1, 4, 8) for size in ("4096x4096", "768x3072"))
+SKINNY = ",".join(f"{m}x{size}" for m in (1, 8) for size in ("4096x4096", "768x3072"))
 TABLES = {
     "Large and batched": [
         Group("matmul", "f32,bf16", f"{CUBE},1024x768x3072,64x512x512x512,768x128x32x128"),
@@ -58,9 +58,9 @@ TABLES = {
     "Our tiled kernel, against PyTorch in f32": [Group("matmul", "f32,f16,bf16", CUBE, "own")],
     "Few rows": [
         Group("matmul,matmul_nk,linear,linear_nk", "f32,bf16", SKINNY),
-        Group("linear", "f32,bf16", "1x768x2304,1x3072x768"),
+        Group("linear", "f32,bf16", "4x4096x4096,1x768x2304,1x3072x768"),
         Group("matmul_nk", "f32,bf16", "1x768x50257,12x1x64x1024"),
-        Group("matmul", "f32,bf16", "12x1x1024x64"),
+        Group("matmul", "f32,bf16", "1x768x50257,12x1x1024x64"),
     ],
     "Linear layers": [
         Group("linear,linear_nk", "bf16", "1024x768x3072"),

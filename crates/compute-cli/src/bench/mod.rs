@@ -1,5 +1,6 @@
 //! `compute bench`: times ops on random data, beside a plain copy of as many bytes.
 
+mod matmul;
 mod memory_bound;
 mod shape;
 mod timing;
@@ -41,7 +42,7 @@ pub struct BenchArgs {
 }
 
 fn workloads() -> impl Iterator<Item = &'static Workload> {
-    memory_bound::WORKLOADS.iter()
+    memory_bound::WORKLOADS.iter().chain(matmul::WORKLOADS)
 }
 
 pub fn run(args: &BenchArgs) -> Result<Verdict> {
