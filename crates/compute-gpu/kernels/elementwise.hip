@@ -115,6 +115,7 @@ DEVICE void store(const Walk<Count> &walk, const Chunk<N, Count> &chunk, const V
 
 // Runs `body` on this thread's chunks, IN_FLIGHT at a time.
 template <class Output, int N, int Count, class Body> DEVICE void for_each_chunk(const Walk<Count> &walk, Body body) {
+    await_earlier_kernels();
     u64 per_block = blockDim.x * IN_FLIGHT;
     for (u64 first = blockIdx.x * per_block + threadIdx.x; first < walk.chunks; first += gridDim.x * per_block) {
         Chunk<N, Count> chunks[IN_FLIGHT];

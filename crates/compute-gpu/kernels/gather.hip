@@ -39,6 +39,7 @@ DEVICE void move_word(u32 size, u8 *to, const u8 *from) {
 }
 
 template <class Body> DEVICE void for_each_item(u64 count, Body body) {
+    await_earlier_kernels();
     u64 threads = (u64)gridDim.x * blockDim.x;
     for (u64 item = (u64)blockIdx.x * blockDim.x + threadIdx.x; item < count; item += threads) body(item);
 }

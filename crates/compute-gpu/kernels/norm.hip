@@ -61,44 +61,22 @@ template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred,
 DEVICE float inverse_root(float value) { return rsqrtf(fmaxf(value, 0x1p-126f)) + (value - value); }
 DEVICE double inverse_root(double value) { return rsqrt(fmax(value, 0x1p-1022)) + (value - value); }
 
-// A weight or bias, read as each slot is written.
-struct StreamedParameter : Reader<Parameter, (EDGES > 0)> {
-    DEVICE StreamedParameter(const Piece &piece, const Parameter *all, bool given)
-        : Reader(piece, all + (given ? piece.first_column : 0)) {}
-};
-
-// A weight or bias, read once for all the rows that a group repeats over.
-struct KeptParameter {
-    Reader<Parameter, false> kept;
-
-    DEVICE KeptParameter(const Piece &piece, const Parameter *all, bool given) : kept(piece, all) {
-        StreamedParameter source(piece, all, given);
-        UNROLL for (int k = 0; k < EDGES; k++) kept.fetch_if(piece.edge(k), given && piece.has_edge(k));
-        UNROLL for (int k = 0; k < VECTORS; k++) {
-            source.fetch_if(piece.vector(k), given && piece.has_vector(k));
-            UNROLL for (int i = 0; i < source.PARTS; i++) kept.vectors[k].part[i] = source.part(k, i);
-        }
-    }
-
-    template <int N> DEVICE void fetch(Slot<N>) const {}
-    template <int N> DEVICE void get(Slot<N> slot, Real *values) const { kept.get(slot, values); }
-};
-
 struct Norm {
     typedef Moments Summary;
     typedef Sums Exchanged;
 
     const NormArguments &arguments;
-#if REPEATS
-    KeptParameter weight, bias;
-#else
-    StreamedParameter weight, bias;
-#endif
+    Reader<Parameter, (EDGES > 0)> weight, bias;
     Real held[HELD];
 
     DEVICE Norm(const NormArguments &arguments, const Piece &piece)
-        : arguments(arguments), weight(piece, arguments.weight, arguments.weighted),
-          bias(piece, arguments.bias, arguments.biased) {}
+        : arguments(arguments),
+          weight(piece, arguments.weight + (arguments.weighted ? piece.first_column : 0)),
+          bias(piece, arguments.bias + (arguments.biased ? piece.first_column : 0)) {}
+
+    // Parameters are loaded along with the data where registers allow, so that the writing does not
+    // wait for them: always at the edges, and with EARLY in the vectors too.
+    template <int N> DEVICE static constexpr bool is_early(Slot<N>) { return EARLY || N == 1; }
 
     DEVICE void read(const Piece &piece) {
         Reader<T, SHIFTED> x(piece, piece.start<T>(arguments.x));
@@ -106,6 +84,9 @@ struct Norm {
         auto fetch = [&](auto slot, bool present) {
             x.fetch_if(slot, present);
             if (RESIDUAL) residual.fetch_if(slot, present);
+            if (!is_early(slot)) return;
+            weight.fetch_if(slot, present && arguments.weighted);
+            bias.fetch_if(slot, present && arguments.biased);
         };
         read_piece(piece, fetch, [&](auto slot) {
             Real *values = held + slot.first;
@@ -178,7 +159,12 @@ struct Norm {
             UNROLL for (int i = 0; i < slot.size; i++) {
                 values[i] = multiply_add(multiply_add(values[i], moments.scale, -moments.pivot), factor, shift);
             }
-            if (arguments.weighted && arguments.biased) {
+            if (is_early(slot)) {
+                weight.get(slot, weights), bias.get(slot, biases);
+                UNROLL for (int i = 0; i < slot.size; i++) {
+                    values[i] = multiply_add(values[i], arguments.weighted ? weights[i] : 1, biases[i]);
+                }
+            } else if (arguments.weighted && arguments.biased) {
                 weight.fetch(slot), bias.fetch(slot);
                 weight.get(slot, weights), bias.get(slot, biases);
                 UNROLL for (int i = 0; i < slot.size; i++) values[i] = multiply_add(values[i], weights[i], biases[i]);

@@ -101,6 +101,7 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
 
 extern "C" __global__ void __launch_bounds__(256) reduce_rows(ReduceArguments arguments) {
     __shared__ Partial shared[THREADS];
+    await_earlier_kernels();
     if (arguments.reduction <= MEAN) reduce<true>(arguments, shared);
     else reduce<false>(arguments, shared);
 }

@@ -3,9 +3,8 @@
 //
 // A row is cut where its output is aligned: a head, whole vectors, and a tail. Each thread takes up
 // to VECTORS of the vectors and up to EDGES single elements of the head and tail. With EDGES = 0
-// everything is aligned. SHIFTED says that an input is aligned differently from the output.
-// A row too long for a block is SPLIT into segments; a row or a segment is a "piece". Narrow ragged
-// rows cost more to set up than to compute, so there a group REPEATS over rows that are cut alike.
+// the output and the parameters are aligned. SHIFTED says that an input is aligned differently from the output.
+// A row too long for a block is SPLIT into segments; a row or a segment is a "piece".
 
 typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
@@ -33,9 +32,8 @@ struct Rows {
     u32 segment_width;
     u32 group;  // threads for a piece: a power of two up to a wave, or else the whole block
     u32 groups_per_block;
-    u32 repeats;
-    u32 prefetch_distance;  // in rows; 0 for none
     Stage stage;
+    u64 prefetch_distance;  // in rows; 0 for none
 };
 
 template <int N> struct Slot {
@@ -71,12 +69,6 @@ struct Piece {
         }
         head = EDGES ? least<u32>((-misalignment(start<T>(output)) & 15) / sizeof(T), width) : 0;
         vectors = (width - head) / WIDE;
-    }
-
-    // Moves on by a multiple of 8 rows, which keeps every alignment. Past the end, the last row
-    // is just done again.
-    DEVICE void advance(const Rows &rows) {
-        if (inner + rows.groups_per_block < rows.count) inner += rows.groups_per_block;
     }
 
     DEVICE i64 offset(const Stream &stream) const {
@@ -136,10 +128,10 @@ template <class S, bool Shifted> struct Reader {
         if (present) fetch(slot);
     }
 
-    DEVICE Vector part(int vector, int i) const { return vectors[vector].template get<sizeof(S)>(i, shift); }
-
     DEVICE void get(Slot<WIDE> slot, Real *values) const {
-        UNROLL for (int i = 0; i < PARTS; i++) unpack<S>(part(slot.index, i), values + i * per_vector<S>);
+        UNROLL for (int i = 0; i < PARTS; i++) {
+            unpack<S>(vectors[slot.index].template get<sizeof(S)>(i, shift), values + i * per_vector<S>);
+        }
     }
     DEVICE void get(Slot<1> slot, Real *values) const { *values = widen(edges[slot.index]); }
 };
@@ -184,20 +176,17 @@ template <class Value> struct Exchange {
 // An op is a class with these members:
 //   Summary                    a struct of Reals: all that writing needs to know of the whole row
 //   Exchanged                  what its waves pass to each other
-//   Op(arguments, piece)       sets up for pieces that are cut like this one
+//   Op(arguments, piece)       sets up for a piece
 //   measure(piece, exchange)   reads a piece into registers, and gives its summary
 //   merge(arguments, summary)  by one wave: a row's summary, from `summary(i)` of each segment
 //   write(piece, summary)      writes the piece that was last measured
 template <class Op, class Arguments> DEVICE void run_whole_rows(const Arguments &arguments) {
     const Rows &rows = arguments.rows;
     Exchange<typename Op::Exchanged> exchange;
-    u32 repeats = REPEATS ? rows.repeats : 1;
+    await_earlier_kernels();
     for (u64 block = blockIdx.x; block < rows.blocks; block += gridDim.x) {
-        Piece piece(rows, arguments.y, block * (rows.groups_per_block * repeats));
+        Piece piece(rows, arguments.y, block * rows.groups_per_block);
         Op op(arguments, piece);
-        KEEP_ROLLED for (u32 repeat = 0; repeat < repeats; repeat++) {
-            op.write(piece, op.measure(piece, exchange));
-            if (REPEATS) piece.advance(rows);
-        }
+        op.write(piece, op.measure(piece, exchange));
     }
 }

@@ -33,9 +33,10 @@ template <class Summary> struct Words {
     }
 
     DEVICE static Words load(const Rows &rows, u64 row, u64 segment) {
-        Words words;
-        UNROLL for (int i = 0; i < COUNT; i++) words.word[i] = place(rows, row, segment)[i];
-        return words;
+        // Pairs of f32 are polled as one.
+        struct { u64 at[sizeof(Summary) / 8]; } loaded;
+        UNROLL for (int i = 0; i < sizeof(Summary) / 8; i++) loaded.at[i] = ((volatile u64 *)place(rows, row, segment))[i];
+        return bit_cast<Words>(loaded);
     }
 
     DEVICE bool is_published() const {
@@ -79,6 +80,7 @@ template <class Op, class Arguments> DEVICE void run_segments(const Arguments &a
     typedef typename Op::Summary Summary;
     const Rows &rows = arguments.rows;
     Exchange<typename Op::Exchanged> exchange;
+    await_earlier_kernels();
     for (u64 block = blockIdx.x; block < rows.blocks; block += gridDim.x) {
         // Blocks that wait for each other must be neighbours. The others go row by row within a
         // segment, to share its parameters; FINISH backwards, to start on what is still cached.
@@ -114,6 +116,7 @@ template <class Op, class Arguments> DEVICE void run_segments(const Arguments &a
 template <class Op, class Arguments> DEVICE void merge_rows(const Arguments &arguments) {
     typedef typename Op::Summary Summary;
     const Rows &rows = arguments.rows;
+    await_earlier_kernels();
     for (u64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
         Summary *segments = (Summary *)rows.summaries + row * rows.segments;
         Summary merged = Op::merge(arguments, [&](u64 i) { return segments[i]; });

@@ -86,6 +86,7 @@ impl<const COUNT: usize> Walk<COUNT> {
     ) {
         let blocks = self.chunks.div_ceil((THREADS * in_flight).into());
         planner.launch(module, entry, blocks as usize, THREADS, argument);
+        planner.start_early();
     }
 }
 

@@ -67,6 +67,7 @@ impl Arguments {
     fn launch(&self, planner: &mut Planner<'_>, entry: &'static str, threads_per_index: u64) {
         let blocks = (self.count * threads_per_index).div_ceil(THREADS.into());
         planner.launch(module(), entry, blocks as usize, THREADS, self);
+        planner.start_early();
     }
 }
 

@@ -89,6 +89,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         parameter_dtype,
         alignment,
         second_input: adds,
+        is_norm: true,
     };
     rows::plan(planner, class, &axes, op.width(), |rows| {
         // A second reading takes the sum that the first one stored.

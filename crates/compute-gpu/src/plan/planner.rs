@@ -108,13 +108,13 @@ impl Planner<'_> {
 
     /// Launches up to `blocks` blocks along x. The kernel must loop over those that the device's
     /// limits leave out.
-    pub(super) fn launch(
+    pub(super) fn launch<A: Pod>(
         &mut self,
         module: Module,
         entry: &'static str,
         blocks: usize,
         threads: u32,
-        argument: &impl Pod,
+        argument: &A,
     ) {
         // HIP counts the threads along an axis in 32 bits.
         let limit = self.gpu().max_grid[0].min(u32::MAX / threads);
@@ -125,7 +125,9 @@ impl Planner<'_> {
             shared_memory: 0,
             starts_early: false,
         };
-        let argument = bytemuck::pod_collect_to_vec(bytemuck::bytes_of(argument));
+        const { assert!(size_of::<A>().is_multiple_of(8)) };
+        let words = bytemuck::bytes_of(argument).chunks_exact(8);
+        let argument = words.map(bytemuck::pod_read_unaligned).collect();
         self.commands.push(Command::Launch(Launch {
             module,
             entry,

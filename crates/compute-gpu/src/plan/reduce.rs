@@ -120,6 +120,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
             THREADS as u32,
             arguments,
         );
+        planner.start_early();
     };
     if segments > 1 {
         arguments.partials = planner

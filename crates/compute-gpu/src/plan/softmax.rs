@@ -67,6 +67,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
         parameter_dtype,
         alignment,
         second_input: op.mask().is_some(),
+        is_norm: false,
     };
     rows::plan(planner, class, &axes, width, |rows| {
         let first_visible = width as i64 - queries as i64 + 1;

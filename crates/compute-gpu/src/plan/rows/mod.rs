@@ -42,9 +42,8 @@ pub(super) struct Rows {
     segment_width: u32,
     group: u32,
     groups_per_block: u32,
-    repeats: u32,
-    prefetch_distance: u32,
     stage: u32,
+    prefetch_distance: u64,
 }
 
 impl Rows {
@@ -85,30 +84,25 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
     let [outer, middle, inner] = axes.sizes;
     let count = (outer * middle * inner) as usize;
     let sharing = Sharing::new(&class, planner.gpu(), width);
-    let repeats = if outer * middle == 1 {
-        sharing.repeats(planner.gpu(), count)
-    } else {
-        1
-    };
     let segments = width.div_ceil(sharing.segment_width);
     let mut rows = Rows {
         count: count as u64,
         inner: [middle, inner],
         width: width as u64,
         segments: segments as u64,
-        blocks: (count.div_ceil(sharing.groups_per_block * repeats) * segments) as u64,
+        blocks: (count.div_ceil(sharing.groups_per_block) * segments) as u64,
         summaries: 0,
         segment_width: sharing.segment_width as u32,
         group: sharing.group as u32,
         groups_per_block: sharing.groups_per_block as u32,
-        repeats: repeats as u32,
-        prefetch_distance: sharing.prefetch_distance as u32,
+        prefetch_distance: sharing.prefetch_distance as u64,
         stage: TOGETHER,
     };
     let (blocks, threads) = (rows.blocks as usize, rows.group * rows.groups_per_block);
     let launch = |planner: &mut Planner<'_>, entry, blocks, threads, rows| {
         let (class, argument) = arguments(rows);
         planner.launch(sharing.module(&class), entry, blocks, threads, &argument);
+        planner.start_early();
     };
     if segments == 1 {
         launch(planner, "whole_rows", blocks, threads, rows);

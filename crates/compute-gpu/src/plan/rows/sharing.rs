@@ -16,7 +16,7 @@ pub(in crate::plan) const fn parameters(second_input: &'static str) -> [&'static
         "EDGES",
         "SHIFTED",
         "SPLIT",
-        "REPEATS",
+        "EARLY",
         "GROUP",
         "MAX_THREADS",
         "MIN_BLOCKS",
@@ -41,6 +41,8 @@ pub(in crate::plan) struct Class {
     pub(in crate::plan) parameter_dtype: DType,
     pub(in crate::plan) alignment: Alignment,
     pub(in crate::plan) second_input: bool,
+    /// Whether each column has a weight or a bias to load.
+    pub(in crate::plan) is_norm: bool,
 }
 
 pub(super) struct Sharing {
@@ -51,88 +53,114 @@ pub(super) struct Sharing {
     vectors: usize,
     edges: usize,
     split: bool,
-    may_repeat: bool,
 }
 
 impl Sharing {
     pub(super) fn new(class: &Class, gpu: &GpuInfo, width: usize) -> Self {
         let (wave, wide) = (gpu.wave_size as usize, 16 / class.dtype.size());
-        let ragged = class.alignment != Alignment::Aligned;
+        let Alignment { ragged, shifted } = class.alignment;
         let inputs = 1 + usize::from(class.second_input);
+        let most_threads = gpu.max_threads_per_block.min(1024) as usize;
         let row_vectors = (width / wide).max(1);
-        let may_repeat = ragged && row_vectors <= knob("REP", 32);
-        let light = may_repeat || row_vectors <= 8 || (class.second_input && class.dtype.is_half());
-        let vectors = knob("VEC", if light { 2 } else { 4 });
-        let split = row_vectors > vectors * knob("WHOLE", 512);
+        let half = class.dtype.is_half();
+        let vectors = knob(
+            "VEC",
+            match row_vectors {
+                ..=8 => 2,
+                ..=32 if ragged => 2,
+                65..=96 if half && class.second_input => 3,
+                _ if half && class.second_input => 2,
+                _ if !half
+                    && !shifted
+                    && !class.second_input
+                    && (4 * most_threads + 1..=8 * most_threads).contains(&row_vectors) =>
+                {
+                    8
+                }
+                _ => 4,
+            },
+        );
+        let split = row_vectors > vectors * most_threads;
+        let segment_threads = knob(
+            "SEG",
+            if row_vectors <= vectors * 256 * 16 {
+                256
+            } else {
+                512
+            },
+        )
+        .min(most_threads);
+        let segments = if split {
+            width.div_ceil(segment_threads * vectors * wide)
+        } else {
+            1
+        };
         let segment_width = if split {
-            width
-                .div_ceil(width.div_ceil(knob("SEG", 256) * vectors * wide))
-                .next_multiple_of(wide)
+            width.div_ceil(segments).next_multiple_of(wide * wave)
         } else {
             width
         };
-        let threads = (segment_width / wide)
-            .div_ceil(vectors)
-            .max(knob("MING", 4));
+        let threads = (segment_width / wide).div_ceil(vectors).max(4);
         let group = if threads <= wave {
             threads.next_power_of_two()
         } else {
             threads.next_multiple_of(wave)
         };
-        let prefetched =
-            knob("PRE", if row_vectors >= 64 { 24 } else { 0 }) * 1024 * gpu.compute_units as usize;
-        Self {
+        let prefetched = knob("PRE", 40) * 1024 * gpu.compute_units as usize;
+        // A head and a tail are each less than a vector, and leave whole vectors between them.
+        let edge_elements = width % wide
+            + if width % wide == wide - 1 && !split {
+                0
+            } else {
+                wide
+            };
+        let mut sharing = Self {
             segment_width,
             group,
             groups_per_block: if group > wave || split {
                 1
             } else {
-                (8 * group).max(128).min(256) / group
+                128 / group
             },
-            prefetch_distance: prefetched / (inputs * width * class.dtype.size()),
+            prefetch_distance: 0,
             vectors,
             edges: if ragged {
-                (2 * wide).div_ceil(group)
+                edge_elements.div_ceil(group).max(1)
             } else {
                 0
             },
             split,
-            may_repeat: may_repeat && group <= 32,
+        };
+        if group >= knob("PREG", 16) && prefetched > 0 && segments <= sharing.segments_at_once(gpu)
+        {
+            sharing.prefetch_distance = (prefetched / (inputs * width * class.dtype.size())).max(1);
         }
-    }
-
-    pub(super) fn repeats(&self, gpu: &GpuInfo, count: usize) -> usize {
-        let blocks_per_unit = count / self.groups_per_block / gpu.compute_units as usize;
-        if self.may_repeat {
-            (blocks_per_unit / 16).clamp(1, knob("NREP", 4))
-        } else {
-            1
-        }
+        sharing
     }
 
     pub(super) fn segments_at_once(&self, gpu: &GpuInfo) -> usize {
-        gpu.compute_units as usize * knob("ONCE", 576) / self.group
+        (gpu.compute_units as usize * knob("ONCE", 576) / self.group).max(1)
     }
 
     pub(super) fn module(&self, class: &Class) -> Module {
-        let shifted = class.alignment == Alignment::Shifted;
+        let shifted = class.alignment.shifted;
         let loads = (1 + usize::from(shifted)) * (1 + usize::from(class.second_input));
         class.family.module([
             dtype_code(class.dtype),
             dtype_code(class.parameter_dtype),
             self.vectors as u32,
-            (8 / loads).min(self.vectors) as u32,
+            (knob("RAW", 8) / loads).min(self.vectors) as u32,
             self.edges as u32,
             shifted.into(),
             self.split.into(),
-            self.may_repeat.into(),
+            knob("EARLY", 0) as u32,
             if self.group <= 16 {
                 self.group as u32
             } else {
                 0
             },
-            knob("MAX", 1024) as u32,
-            knob("MINB", shifted.into()) as u32,
+            1024,
+            knob("MINB", (shifted && !class.is_norm).into()) as u32,
             class.second_input.into(),
         ])
     }
@@ -143,9 +171,30 @@ pub(in crate::plan) fn sample_modules(family: &'static Family) -> Vec<Module> {
     let mut gpu = GpuInfo::default();
     (gpu.wave_size, gpu.compute_units, gpu.max_threads_per_block) = (32, 1, 1024);
     let samples = [
-        (Alignment::Aligned, false, 4096),
-        (Alignment::Ragged, false, 65),
-        (Alignment::Shifted, true, 100_000),
+        (
+            Alignment {
+                ragged: false,
+                shifted: false,
+            },
+            false,
+            4096,
+        ),
+        (
+            Alignment {
+                ragged: true,
+                shifted: false,
+            },
+            false,
+            65,
+        ),
+        (
+            Alignment {
+                ragged: true,
+                shifted: true,
+            },
+            true,
+            100_000,
+        ),
     ];
     let of_dtype = |&dtype: &DType| {
         samples.map(|(alignment, second_input, width)| {
@@ -155,6 +204,7 @@ pub(in crate::plan) fn sample_modules(family: &'static Family) -> Vec<Module> {
                 parameter_dtype: dtype,
                 alignment,
                 second_input,
+                is_norm: family.name == "norm",
             };
             Sharing::new(&class, &gpu, width).module(&class)
         })

@@ -82,14 +82,12 @@ impl Stream {
 }
 
 /// How the operands' rows lie against 16-byte vectors.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::plan) enum Alignment {
-    /// Every row is whole vectors.
-    Aligned,
-    /// Rows start or end inside a vector, at the same place in the data and the output.
-    Ragged,
-    /// The data is aligned differently from the output.
-    Shifted,
+#[derive(Clone, Copy)]
+pub(in crate::plan) struct Alignment {
+    /// Whether a row of the output or of a parameter starts or ends inside a vector.
+    pub(super) ragged: bool,
+    /// Whether the data is aligned differently from the output.
+    pub(super) shifted: bool,
 }
 
 impl Alignment {
@@ -100,13 +98,11 @@ impl Alignment {
         parameters: &[Stream],
     ) -> Self {
         let aligned = |stream: &Stream| stream.in_step_with(&Stream::default());
-        if !data.iter().all(|stream| stream.in_step_with(output)) {
-            Self::Shifted
-        } else if row_bytes.is_multiple_of(16) && aligned(output) && parameters.iter().all(aligned)
-        {
-            Self::Aligned
-        } else {
-            Self::Ragged
+        Self {
+            ragged: !(row_bytes.is_multiple_of(16)
+                && aligned(output)
+                && parameters.iter().all(aligned)),
+            shifted: !data.iter().all(|stream| stream.in_step_with(output)),
         }
     }
 }
