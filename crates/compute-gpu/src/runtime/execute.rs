@@ -10,9 +10,8 @@ use crate::custom::{BoundLaunch, UserLaunch};
 use crate::driver::{DevicePtr, Handle};
 use crate::plan::{self, Command, Region, Resources};
 
-/// Below this a kernel does the copy: it is as fast there, and in a graph it chains with the
-/// kernels around it without a change of engine.
-const DRIVER_COPY_FROM: usize = 1 << 20;
+/// On an H100 the driver's copy beat our kernel at each size tried, from this one to 128 MiB.
+const DRIVER_COPY_FROM: usize = 64 << 10;
 
 /// One op, ready for the stream.
 pub(super) enum Work {

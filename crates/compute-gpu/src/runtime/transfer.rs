@@ -10,8 +10,10 @@ use super::{Runtime, Stream};
 use crate::driver::DevicePtr;
 use crate::parallel::{self, lock};
 
-const CHUNK_SIZE: usize = 2 << 20;
+/// Of 0.5 to 8 MiB, this was the fastest or close to it for 4, 16 and 256 MiB on an H100's host.
+const CHUNK_SIZE: usize = 1 << 20;
 
+/// On that host's 16 cores, 12 threads beat both 8 and 16.
 const MAX_LANES: usize = 12;
 
 impl Runtime {
