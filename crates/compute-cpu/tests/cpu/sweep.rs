@@ -76,8 +76,14 @@ fn a_sample_of_f32_is_within_the_bounds() {
 
 #[test]
 #[ignore = "takes minutes; use --release"]
-fn gelu_of_every_f32_is_within_the_bounds() {
-    sweep(&BOUNDS[..2], 1);
+fn gelu_erf_of_every_f32_is_within_the_bound() {
+    sweep(&BOUNDS[..1], 1);
+}
+
+#[test]
+#[ignore = "takes minutes; use --release"]
+fn gelu_tanh_of_every_f32_is_within_the_bound() {
+    sweep(&BOUNDS[1..2], 1);
 }
 
 #[test]
