@@ -35,6 +35,13 @@ pub(crate) fn sizes(op: &Op) -> Vec<usize> {
     (0..).map_while(size).collect()
 }
 
+/// The elements of the largest operand that a cut along `label` makes smaller.
+pub(crate) fn largest_along(op: &Op, label: usize) -> usize {
+    let cut = operands(op)
+        .filter(|operand| axis_of(op, operand.name(), operand.shape().len(), label).is_some());
+    cut.map(|operand| operand.layout().len()).max().unwrap_or(0)
+}
+
 /// How many leading axes of the output can be cut without changing any result.
 pub(crate) fn independent(op: &Op) -> usize {
     let rank = op.outputs()[0].shape().len();

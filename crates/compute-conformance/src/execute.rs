@@ -128,7 +128,8 @@ impl Run {
             for ((output, before), result) in case.op().outputs().iter().zip(outputs).zip(results) {
                 let mut rightful = before.clone();
                 result.place(output.layout(), &mut rightful);
-                if let Some(detail) = changes(output, &rightful, &result.bytes, "the gaps around") {
+                if let Some(detail) = changes(output, &rightful, &result.bytes, "the memory around")
+                {
                     return Some((Fault::StrayWrite, detail));
                 }
             }
@@ -177,6 +178,7 @@ fn changes(operand: &Operand, before: &[u8], after: &[u8], place: &str) -> Optio
         operand.name(),
         show(operand.dtype(), value),
     );
+    let total = before.len() / size;
     let start = layout.offsets().min().unwrap_or(0);
     let relation = match position {
         _ if position >= layout.extent() => format!(", {} past", position + 1 - layout.extent()),
@@ -184,7 +186,7 @@ fn changes(operand: &Operand, before: &[u8], after: &[u8], place: &str) -> Optio
         _ => ", inside the span of".into(),
     };
     Some(format!(
-        "{count} elements in {place} `{name}` were overwritten\n\
+        "{place} `{name}` changed, in {count} of {total} places\n\
          first: position {position}{relation} its elements, now holds {value}"
     ))
 }
@@ -198,9 +200,10 @@ fn difference(output: &Operand, first: &Tensor, second: &Tensor) -> Option<Strin
     let (index, (first, second)) = differing.next()?;
     let [first, second] = [first, second].map(|element| show(output.dtype(), element));
     let (count, name) = (1 + differing.count(), output.name());
+    let total = output.layout().len();
     let index = unravel(index, output.shape());
     Some(format!(
-        "{count} elements of `{name}` differ between two runs, as after a race\n\
+        "{count} of {total} elements of `{name}` differ between two runs, as after a race\n\
          first: {name}{index:?} was {first}, then {second}"
     ))
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use compute_core::op::Operand;
-use compute_core::{DType, Op, Result, Scalar};
+use compute_core::{DType, Result, Scalar};
 
 use crate::contract::Allowed;
 use crate::pattern::Mismatches;
@@ -132,11 +132,8 @@ impl Tally<'_> {
         }
         let leading = &y.shape()[..axes::independent(case.op())];
         let axis = leading.iter().position(|&size| size > 1);
-        let work = match case.op() {
-            Op::Reduce(reduce) => reduce.x().layout().len(),
-            _ => y.len(),
-        };
-        let Some(axis) = axis.filter(|_| work > SLAB_ELEMENTS) else {
+        let is_large = |&axis: &usize| axes::largest_along(case.op(), axis) > SLAB_ELEMENTS;
+        let Some(axis) = axis.filter(is_large) else {
             return self.add_whole(case, results);
         };
         let size = leading[axis];

@@ -82,13 +82,13 @@ pub(crate) fn smallest<T>(case: &Case, fails: impl Fn(&Case) -> Option<T>) -> Op
         let Some(trial) = shrinker.trial.as_ref().filter(|_| elements < MAX_ELEMENTS) else {
             break;
         };
-        let mut cost = operands(trial.op())
+        let mut cost: usize = operands(trial.op())
             .map(|operand| operand.layout().len())
             .sum();
         match fails(trial) {
             Some(failure) => {
-                // Progress is free: only a search that is stuck runs out.
-                (smallest, cost) = (Some(failure), 0);
+                // Progress is cheap, so that a large case can still become a small one.
+                (smallest, cost) = (Some(failure), cost / 4);
                 shrinker.simplify()
             }
             None => shrinker.complicate(),

@@ -53,6 +53,11 @@ impl Tensor {
 
     /// Writes the elements into `buffer`, where `layout` puts them.
     pub(crate) fn place(&self, layout: &Layout, buffer: &mut [u8]) {
+        let is_repeated = |&axis: &usize| layout.strides()[axis] == 0 && layout.shape()[axis] > 1;
+        if let Some(axis) = (0..layout.rank()).find(is_repeated) {
+            let once = |layout: &Layout| layout.narrow(axis, 0, 1).expect("the axis is not empty");
+            return self.view(once(self.layout())).place(&once(layout), buffer);
+        }
         let size = self.spec.dtype().size();
         if layout.is_contiguous() && self.layout().is_contiguous() {
             let source = &self.bytes[self.layout().offset() * size..][..layout.len() * size];

@@ -20,7 +20,7 @@ use crate::{Accuracy, Case, Failure, Fault, execute};
 use container::Container;
 use signature::Signature;
 
-/// The most elements that a tensor of a case file may have or reach over, once it is broadcast.
+/// The most elements that a tensor of a case file may have or reach over, the result included.
 pub const MAX_FILE_ELEMENTS: usize = 1 << 30;
 /// The most multiplications that the matmul of a case file may take: 16384 cubed.
 pub const MAX_FILE_PRODUCTS: u64 = 1 << 42;
@@ -84,7 +84,8 @@ impl CaseFile {
     /// # Errors
     /// [`FileError::Op`] if the case is past the limits of a file.
     pub fn new(case: &Case) -> Result<Self, FileError> {
-        check_limits(case.op())?;
+        // A file stores every element, also those that a view repeats.
+        operands(case.op()).try_for_each(|operand| check_size(operand.name(), operand))?;
         let signature = Signature::of(case.options());
         let mut container = Container::default();
         for (operand, data) in operands(case.op()).zip(case.data()) {
@@ -256,7 +257,8 @@ fn read_options(metadata: &BTreeMap<String, String>) -> Result<Options, FileErro
 }
 
 fn check_limits(op: &Op) -> Result<(), Error> {
-    operands(op).try_for_each(|operand| check_size(operand.name(), operand))?;
+    let mut outputs = op.outputs().iter();
+    outputs.try_for_each(|output| check_size(output.name(), output))?;
     if let Op::Matmul(matmul) = op {
         let products = matmul.y().layout().len() as u64 * matmul.k() as u64;
         if products > MAX_FILE_PRODUCTS {

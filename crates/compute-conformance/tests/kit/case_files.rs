@@ -198,3 +198,10 @@ fn bad_tensors_are_named() {
     let scaled = json!({ "op": r#"{"op":"matmul","beta":1}"# });
     assert_refused(&file(scaled, &[a, b]), "`c` is missing");
 }
+
+#[test]
+fn a_weight_that_a_large_batch_shares_counts_once() {
+    let tensors: Tensors<'_> = &[("a", "F16", &[4096, 1, 512]), ("b", "F16", &[512, 1024])];
+    let file = CaseFile::from_bytes(&file(json!({ "op": r#"{"op":"matmul"}"# }), tensors)).unwrap();
+    assert_eq!(file.case().op().outputs()[0].shape(), [4096, 1, 1024]);
+}
