@@ -13,15 +13,7 @@ const MOST_ROWS: usize = 4;
 /// What a compute unit holds at once. With fewer items than that, each gets a thread of its own.
 const THREADS_PER_UNIT: usize = 2048;
 
-static FAMILY: Family = Family {
-    name: "matmul_finish",
-    sources: &[
-        include_str!("../../../kernels/activation.hip"),
-        include_str!("../../../kernels/matmul.hip"),
-        include_str!("../../../kernels/matmul_finish.hip"),
-    ],
-    parameters: &["DTYPE"],
-};
+static FAMILY: Family = family!("matmul_finish", ["DTYPE"]);
 
 fn module(dtype: DType) -> Module {
     FAMILY.module([dtype_code(dtype)])

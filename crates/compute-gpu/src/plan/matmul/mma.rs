@@ -20,15 +20,7 @@ const WAVES_PER_UNIT: usize = 16;
 /// 4.2 us at 128 x 384 x 1536, and twice that at 512 rows.
 const MOST_WORK_PER_UNIT: usize = 1 << 20;
 
-static FAMILY: Family = Family {
-    name: "matmul_mma",
-    sources: &[
-        include_str!("../../../kernels/activation.hip"),
-        include_str!("../../../kernels/matmul.hip"),
-        include_str!("../../../kernels/matmul_mma.hip"),
-    ],
-    parameters: &["DTYPE", "ROWS", "ALONG_K"],
-};
+static FAMILY: Family = family!("matmul_mma", ["DTYPE", "ROWS", "ALONG_K"]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -1,6 +1,21 @@
 //! Chooses how a matmul runs. Each way declines what it cannot do, or does slowly, and the tiled
 //! kernel takes whatever is left.
 
+/// The kernel in the file of this name, after what all of matmul's kernels share.
+macro_rules! family {
+    ($name:literal, $parameters:expr) => {
+        Family {
+            name: $name,
+            sources: &[
+                include_str!("../../../kernels/activation.hip"),
+                include_str!("../../../kernels/matmul.hip"),
+                include_str!(concat!("../../../kernels/", $name, ".hip")),
+            ],
+            parameters: &$parameters,
+        }
+    };
+}
+
 mod argument;
 mod finish;
 mod mma;

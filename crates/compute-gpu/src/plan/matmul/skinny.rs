@@ -18,15 +18,7 @@ const STEPS_IN_FLIGHT: usize = 4;
 /// On an H100, prefetching saved 0.3 us with 3 MB of `b`, nothing with 5 MB, and cost time beyond.
 const MOST_PREFETCHED_PER_UNIT: usize = 32 << 10;
 
-static FAMILY: Family = Family {
-    name: "matmul_skinny",
-    sources: &[
-        include_str!("../../../kernels/activation.hip"),
-        include_str!("../../../kernels/matmul.hip"),
-        include_str!("../../../kernels/matmul_skinny.hip"),
-    ],
-    parameters: &["DTYPE", "ROWS", "ALONG_K"],
-};
+static FAMILY: Family = family!("matmul_skinny", ["DTYPE", "ROWS", "ALONG_K"]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -104,8 +96,8 @@ impl Kernel {
             && (self.along_k || product.n.is_multiple_of(self.vector()))
     }
 
-    /// A block's threads along n and along k. The rules give the best of a sweep on an H100, or
-    /// come within 5% of it, on GPT-2's shapes and 4096 x 4096.
+    /// A block's threads along n and along k. The rules follow a sweep on an H100 over GPT-2's
+    /// shapes and 4096 x 4096.
     fn block(self, product: &Product, gpu: &GpuInfo, packed: bool) -> (usize, usize) {
         let (units, wave) = (gpu.compute_units as usize, gpu.wave_size as usize);
         let groups = product.n.div_ceil(self.columns());
@@ -122,7 +114,9 @@ impl Kernel {
             return (128 / along, along);
         }
         let mut across = if packed { 8 } else { 32 };
-        while across > 2 && 10 * product.batch() * groups.div_ceil(across) < 7 * units {
+        // Narrower strips reach more compute units, but read memory in shorter runs.
+        let least = if product.k > 1024 { 2 } else { 4 };
+        while across > least && 10 * product.batch() * groups.div_ceil(across) < 7 * units {
             across /= 2;
         }
         let most = if self.rows == 1 {
@@ -130,10 +124,8 @@ impl Kernel {
         } else {
             MOST_THREADS
         };
-        (
-            across,
-            (across * along).clamp(wave, most.min(MOST_SHARES / across * wave)) / across,
-        )
+        let threads = (across * along).clamp(wave, most.min(MOST_SHARES / across * wave));
+        (across, threads / across)
     }
 }
 

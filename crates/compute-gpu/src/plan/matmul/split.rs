@@ -28,15 +28,7 @@ const LINE_MULTIPLE: usize = 8;
 /// One of BLAS's tiles for each compute unit. On an H100, 1536^3 was 1.26 times as fast as SGEMM.
 const LEAST_RESULTS_PER_UNIT: usize = 128 * 128;
 
-static FAMILY: Family = Family {
-    name: "matmul_split",
-    sources: &[
-        include_str!("../../../kernels/activation.hip"),
-        include_str!("../../../kernels/matmul.hip"),
-        include_str!("../../../kernels/matmul_split.hip"),
-    ],
-    parameters: &["DTYPE"],
-};
+static FAMILY: Family = family!("matmul_split", ["DTYPE"]);
 
 fn module() -> Module {
     FAMILY.module([dtype_code(DType::F32)])

@@ -17,15 +17,7 @@ const PANEL_DEPTH: usize = 64;
 /// Cutting k costs a second launch: on an H100, that broke even at k = 384.
 const LEAST_PART_DEPTH: usize = 256;
 
-static FAMILY: Family = Family {
-    name: "matmul_tiled",
-    sources: &[
-        include_str!("../../../kernels/activation.hip"),
-        include_str!("../../../kernels/matmul.hip"),
-        include_str!("../../../kernels/matmul_tiled.hip"),
-    ],
-    parameters: &["DTYPE", "TILE"],
-};
+static FAMILY: Family = family!("matmul_tiled", ["DTYPE", "TILE"]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -54,8 +46,8 @@ struct Tiled {
     repair: u64,
 }
 
-/// The sides of a dtype's tiles, each with the time that a multiply-add takes in it.
-/// On an H100, f32 4096^3 took 3.6, 4.6 and 5.8 ms. In f64 only one fits in 48 KiB of shared memory.
+/// The sides of a dtype's tiles, each with the time that a multiply-add takes in it: on an H100,
+/// f32 4096^3 took 3.6, 4.6 and 5.8 ms. In f64 only one fits in shared memory.
 fn tiles(dtype: DType) -> &'static [(usize, usize)] {
     if dtype == DType::F64 {
         &[(64, 1)]
