@@ -10,6 +10,7 @@ import argparse
 import json
 import math
 import multiprocessing
+import os
 import statistics
 import subprocess
 from collections.abc import Callable
@@ -118,6 +119,7 @@ def time_peers(
 
 
 def all_peer_times(worker_count: int) -> dict[Cell, PeerTimes]:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     context = multiprocessing.get_context("spawn")
     results: SimpleQueue[tuple[Cell, PeerTimes] | None] = context.SimpleQueue()
     shared = (context.Barrier(worker_count), context.Lock(), results)

@@ -47,6 +47,26 @@ template <bool Sums, class Read> DEVICE Partial fold(u64 first, u64 end, u32 ste
     return combine<Sums>(combine<Sums>(running[0], running[1]), combine<Sums>(running[2], running[3]));
 }
 
+// A lane's share of columns `first` up to `end`: whole aligned vectors, then what is around them.
+template <bool Sums> DEVICE Partial fold_row(const T *row, i64 step, u64 first, u64 end, u32 lane, u32 lanes) {
+    constexpr int N = per_vector<T>;
+    u64 head = (-(u32)(u64)(row + first) & 15) / sizeof(T);
+    u64 vectors = step == 1 && end - first > head ? (end - first - head) / N : 0;
+    Partial body = fold<Sums>(lane, vectors, lanes, [&](u64 vector) {
+        u64 column = first + head + vector * N;
+        Real values[N];
+        unpack<T>(load_vector(row + column), values);
+        Partial part = {values[0], 0};
+        UNROLL for (u32 i = 1; i < N; i++) part = combine<Sums>(part, Partial{values[i], i});
+        return Partial{part.value, column + part.index};
+    });
+    Partial rest = fold<Sums>(lane, end - first - vectors * N, lanes, [&](u64 place) {
+        u64 column = first + place + (place < head ? 0 : vectors * N);
+        return Partial{widen(row[(i64)column * step]), column};
+    });
+    return combine<Sums>(body, rest);
+}
+
 DEVICE void write_result(const ReduceArguments &arguments, i64 position, Partial result) {
     if (arguments.reduction == MEAN) result.value /= (Real)arguments.width;
     if (arguments.reduction != ARGMAX) ((T *)arguments.y)[position] = narrow<T>(result.value);
@@ -81,9 +101,7 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
         } else {
             u64 first = segment * arguments.segment_width;
             u64 end = exists ? least(first + arguments.segment_width, arguments.width) : 0;
-            result = fold<Sums>(first + lane, end, lanes, [&](u64 i) {
-                return Partial{widen(arguments.x[from + (i64)i * arguments.step]), i};
-            });
+            result = fold_row<Sums>(arguments.x + from, arguments.step, first, greatest(first, end), lane, lanes);
         }
         // Each round reads only the upper half of the lanes and writes only the lower.
         shared[threadIdx.x] = result;

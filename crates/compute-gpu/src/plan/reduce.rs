@@ -21,8 +21,8 @@ const REDUCTIONS: [Reduction; 4] = [
 ];
 
 const THREADS: usize = 256;
-/// Two rounds of the kernel's four loads.
-const ELEMENTS_PER_THREAD: usize = 8;
+/// The kernel's four loads, each a vector of 16-bit elements.
+const ELEMENTS_PER_THREAD: usize = 32;
 /// As many blocks as a compute unit can hold.
 const BLOCKS_PER_UNIT: usize = 8;
 const PARTIAL_SIZE: usize = 16;
@@ -84,7 +84,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
     let row_blocks = rows.div_ceil(per_block);
     let wanted_segments =
         (planner.gpu().compute_units as usize * BLOCKS_PER_UNIT / row_blocks).max(1);
-    let least_width = THREADS / per_block * ELEMENTS_PER_THREAD * 2;
+    let least_width = THREADS / per_block * ELEMENTS_PER_THREAD;
     let segment_width = width
         .div_ceil(wanted_segments)
         .next_multiple_of(least_width);
