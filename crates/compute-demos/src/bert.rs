@@ -30,6 +30,8 @@ pub struct Bert {
     norm: LayerNorm,
     layers: Vec<Layer>,
     heads: usize,
+    /// RMSNorm gives a length of `sqrt(width)`, which this weight turns into 1.
+    to_unit_length: Tensor,
     recorded: Option<(Batch, Graph, Tensor)>,
 }
 
@@ -49,8 +51,14 @@ struct Batch {
     /// `[length, texts]`. With the position outermost, the heads of all the texts are evenly
     /// spaced, so that attention is one strided batch.
     tokens: Tensor,
-    /// `[texts, 1, 1, length]`: hides the padding.
-    mask: Tensor,
+    /// `[texts, 1, 1, length]`: hides the padding, if there is any.
+    mask: Option<Tensor>,
+    /// `[texts, 1, length]`: the weight of each token in its text's mean.
+    shares: Tensor,
+    /// The lengths of the texts that `mask` and `shares` were made for.
+    lengths: Vec<usize>,
+    /// Where every layer's attention writes, `[length * texts, width]`.
+    attended: Tensor,
 }
 
 /// A batch of up to this many tokens runs as a graph on a GPU, since launches are most of its
@@ -70,7 +78,9 @@ impl Bert {
         let positions = table("position_embeddings", config.max_position_embeddings)?;
         let layer = |index| Layer::load(config, weights, &format!("encoder.layer.{index}"));
         let eps = config.layer_norm_eps;
+        let scale = (width as f64).powf(-0.5);
         Ok(Self {
+            to_unit_length: Tensor::full(types.device(), DType::F32, &[width], scale)?,
             words: table("word_embeddings", config.vocab_size)?,
             positions: positions.add(&types.index_axis(0, 0)?)?,
             norm: LayerNorm::load(weights, "embeddings.LayerNorm", width, eps)?,
@@ -102,36 +112,26 @@ impl Bert {
         texts
             .iter()
             .try_for_each(|text| self.check_length(text.len()))?;
-        let length = texts.iter().map(|text| text.len()).max().unwrap_or(1);
-        let mut tokens = vec![0; length * texts.len()];
-        let mut mask = Vec::with_capacity(tokens.len());
-        for (column, text) in texts.iter().enumerate() {
-            for (position, &token) in text.iter().enumerate() {
-                tokens[position * texts.len() + column] = token;
-            }
-            mask.extend((0..length).map(|position| mask_value(position < text.len())));
-        }
+        let means = self.means(texts)?.cast(DType::F32)?;
+        let options = NormOptions::new(1e-24).weight(&self.to_unit_length);
+        Ok(means.rms_norm_into(options, out)?)
+    }
 
-        if let Some((batch, graph, vectors)) = &self.recorded
-            && batch.tokens.shape() == [length, texts.len()]
+    fn means(&mut self, texts: &[&[u32]]) -> Result<Tensor> {
+        if let Some((batch, graph, means)) = &mut self.recorded
+            && batch.fits(texts)
         {
-            batch.tokens.write(&tokens)?;
-            batch.mask.write(&mask)?;
+            batch.write(texts)?;
             graph.replay()?;
-            return Ok(vectors.copy_into(out)?);
+            return Ok(means.clone());
         }
-        let device = self.words.device();
-        let batch = Batch {
-            tokens: Tensor::from_slice(device, &tokens, &[length, texts.len()])?,
-            mask: Tensor::from_slice(device, &mask, &[texts.len(), 1, 1, length])?,
-        };
-        if device.info().kind != DeviceKind::Gpu || tokens.len() > GRAPH_TOKENS {
-            return Ok(self.forward(&batch)?.copy_into(out)?);
+        let (device, batch) = (self.words.device(), Batch::new(texts, &self.words)?);
+        if device.info().kind != DeviceKind::Gpu || batch.tokens.len() > GRAPH_TOKENS {
+            return self.forward(&batch);
         }
-        let (graph, vectors) = device.record(|| self.forward(&batch))?;
-        vectors.copy_into(out)?;
-        self.recorded = Some((batch, graph, vectors));
-        Ok(())
+        let (graph, means) = device.record(|| self.forward(&batch))?;
+        self.recorded = Some((batch, graph, means.clone()));
+        Ok(means)
     }
 
     fn forward(&self, batch: &Batch) -> Result<Tensor> {
@@ -141,7 +141,7 @@ impl Bert {
         let embedded = self.norm.of_sum(&words, &positions)?.normalized;
 
         let mut x = embedded.reshape(&[length * texts, width])?;
-        let attended = Tensor::zeros(x.device(), x.dtype(), x.shape())?;
+        let (attended, mask) = (&batch.attended, batch.mask.as_ref());
         for layer in &self.layers {
             let size = width / self.heads;
             let qkv = layer.qkv.forward(&x)?;
@@ -150,21 +150,69 @@ impl Bert {
             let part = |index| qkv.index_axis(3, index)?.permute(&[1, 2, 0, 3]);
             let out = attended.reshape(&[length, texts, self.heads, size])?;
             let out = out.permute(&[1, 2, 0, 3])?;
-            attend([&part(0)?, &part(1)?, &part(2)?], &batch.mask, &out)?;
+            attend([&part(0)?, &part(1)?, &part(2)?], mask, &out)?;
 
-            let update = layer.attention_out.forward(&attended)?;
+            let update = layer.attention_out.forward(attended)?;
             x = layer.attention_norm.of_sum(&update, &x)?.normalized;
             let update = layer.down.forward(&layer.up.forward(&x)?)?;
             x = layer.norm.of_sum(&update, &x)?.normalized;
         }
-
-        // The softmax of the mask is 1 / tokens at each real token: the weights of the mean.
-        let shares = batch.mask.reshape(&[texts, 1, length])?.softmax()?;
         let rows = x.reshape(&[length, texts, width])?.transpose(0, 1)?;
-        let means = shares.cast(x.dtype())?.matmul(&rows)?.cast(DType::F32)?;
-        // RMSNorm gives a length of sqrt(width).
-        let scaled = means.index_axis(1, 0)?.rms_norm(NormOptions::new(1e-24))?;
-        Ok(scaled.affine((width as f64).powf(-0.5), 0.0)?)
+        Ok(batch.shares.matmul(&rows)?.index_axis(1, 0)?)
+    }
+}
+
+/// The length that `texts` are padded to, and whether any of them is shorter.
+fn padding(texts: &[&[u32]]) -> (usize, bool) {
+    let length = texts.iter().map(|text| text.len()).max().unwrap_or(1);
+    (length, texts.iter().any(|text| text.len() < length))
+}
+
+impl Batch {
+    /// A batch on the device of the embeddings `words`.
+    fn new(texts: &[&[u32]], words: &Tensor) -> Result<Self> {
+        let ((length, is_padded), count) = (padding(texts), texts.len());
+        let zeros = |dtype, shape: &[usize]| Tensor::zeros(words.device(), dtype, shape);
+        let mask = is_padded.then(|| zeros(DType::F32, &[count, 1, 1, length]));
+        let mut batch = Self {
+            tokens: zeros(DType::U32, &[length, count])?,
+            mask: mask.transpose()?,
+            shares: zeros(words.dtype(), &[count, 1, length])?,
+            lengths: Vec::new(),
+            attended: zeros(words.dtype(), &[length * count, words.shape()[1]])?,
+        };
+        batch.write(texts)?;
+        Ok(batch)
+    }
+
+    fn fits(&self, texts: &[&[u32]]) -> bool {
+        let (length, is_padded) = padding(texts);
+        self.tokens.shape() == [length, texts.len()] && (self.mask.is_some() || !is_padded)
+    }
+
+    fn write(&mut self, texts: &[&[u32]]) -> Result<()> {
+        let positions = 0..self.tokens.shape()[0];
+        let row = |position| {
+            texts
+                .iter()
+                .map(move |text| *text.get(position).unwrap_or(&0))
+        };
+        let tokens: Vec<u32> = positions.clone().flat_map(row).collect();
+        self.tokens.write(&tokens)?;
+
+        let lengths: Vec<usize> = texts.iter().map(|text| text.len()).collect();
+        if lengths != self.lengths {
+            let row = |&length| positions.clone().map(move |at| mask_value(at < length));
+            let mask: Vec<f32> = lengths.iter().flat_map(row).collect();
+            if let Some(tensor) = &self.mask {
+                tensor.write(&mask)?;
+            }
+            // The softmax of the mask is 1 / length at each real token.
+            let mask = Tensor::from_slice(self.shares.device(), &mask, self.shares.shape())?;
+            mask.softmax()?.cast_into(&self.shares)?;
+            self.lengths = lengths;
+        }
+        Ok(())
     }
 }
 

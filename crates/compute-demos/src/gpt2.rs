@@ -169,7 +169,7 @@ impl Gpt2 {
             let q = heads(&qkv.narrow(1, 0, width)?)?;
             let k = heads(&past.narrow(1, 0, width)?)?;
             let v = heads(&past.narrow(1, width, width)?)?;
-            attend([&q, &k, &v], &mask, &heads(&attended)?)?;
+            attend([&q, &k, &v], Some(&mask), &heads(&attended)?)?;
 
             let input = block
                 .norm

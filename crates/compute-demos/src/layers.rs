@@ -68,13 +68,16 @@ impl LayerNorm {
 ///
 /// `q` and `out` are `[.., queries, size]`, and `k` and `v` are `[.., keys, size]`. `mask` is added
 /// to the `[.., queries, keys]` scores.
-pub fn attend([q, k, v]: [&Tensor; 3], mask: &Tensor, out: &Tensor) -> Result<()> {
+pub fn attend([q, k, v]: [&Tensor; 3], mask: Option<&Tensor>, out: &Tensor) -> Result<()> {
     let size = q.shape()[q.rank() - 1];
     let scores = q.matmul_with(
         &k.t()?,
         MatmulOptions::new().alpha((size as f64).powf(-0.5)),
     )?;
-    let weights = scores.softmax_with(SoftmaxOptions::new().mask(mask))?;
+    let weights = match mask {
+        Some(mask) => scores.softmax_with(SoftmaxOptions::new().mask(mask))?,
+        None => scores.softmax()?,
+    };
     weights.matmul_into(v, MatmulOptions::new(), out)
 }
 

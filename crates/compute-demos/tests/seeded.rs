@@ -53,8 +53,14 @@ fn assert_close(found: &[f32], expected: &[f32]) {
 fn agrees_with_the_reference(name: &str) -> Result<()> {
     let (tested, reference) = (&device(name)?, &device("reference")?);
     let (mut model, mut oracle) = (bert(tested)?, bert(reference)?);
-    // The second batch has the shape of the first, so a GPU replays its graph.
-    let batches: [[&[u32]; 2]; 2] = [[&[1, 2, 3, 4, 5], &[6, 7]], [&[8], &[9, 8, 7, 6, 5]]];
+    // A GPU records the first batch, records again for the padding, and replays for the rest.
+    let batches: [[&[u32]; 2]; 5] = [
+        [&[1, 2, 3], &[4, 5, 6]],
+        [&[1, 2, 3], &[7]],
+        [&[8, 9], &[9, 8, 7]],
+        [&[2, 1], &[3, 4, 5]],
+        [&[6, 5, 4], &[3, 2, 1]],
+    ];
     for batch in batches {
         let [first, second] = batch.map(|text| embed(&mut oracle, reference, &[text]));
         assert_close(
