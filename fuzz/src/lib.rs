@@ -1,9 +1,9 @@
 //! Turns a fuzzer's bytes into layouts and ops.
 
 use compute_core::op::{
-    Activation, Binary, BinaryFunction, BinaryInPlace, Cast, Copy, Distribution, Fill, Gather,
-    GeluForm, Matmul, Norm, NormKind, Operand, Precision, Random, Reduce, Reduction, Scatter,
-    Select, Softmax, Unary, UnaryFunction, UnaryInPlace,
+    Activation, Binary, BinaryFunction, BinaryInPlace, Cast, Distribution, Fill, Gather, GeluForm,
+    Matmul, Norm, NormKind, Operand, Precision, Random, Reduce, Reduction, Scatter, Select,
+    Softmax, StridedCopy, Unary, UnaryFunction, UnaryInPlace,
 };
 use compute_core::{DType, Layout, MAX_ELEMENTS, MAX_RANK, Op, Result, TensorSpec};
 use libfuzzer_sys::arbitrary::{Arbitrary, Unstructured};
@@ -138,7 +138,7 @@ impl<'a> Choices<'a> {
         let shape = self.shape();
         let (x, y) = (self.spec(dtype, &shape)?, self.spec(dtype, &shape)?);
         Ok(match variant {
-            "Copy" | "Custom" => Copy::new(x, y)?.into(),
+            "Copy" | "Custom" => StridedCopy::new(x, y)?.into(),
             "Cast" => Cast::new(x, TensorSpec::new(self.pick(DType::ALL), *y.layout()))?.into(),
             "Fill" => Fill::new(self.any::<f64>(), y)?.into(),
             "Random" => {

@@ -116,7 +116,7 @@ pub(crate) struct Description {
 
 impl Description {
     pub(crate) fn of_open(device: &Device) -> Self {
-        let memory = device.memory();
+        let memory = device.memory_stats();
         Self {
             info: device.info().clone(),
             free_memory: memory.clone().ok().flatten().and_then(|stats| stats.free),

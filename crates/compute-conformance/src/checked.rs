@@ -114,8 +114,8 @@ impl Backend for Checked {
         self.inner.synchronize()
     }
 
-    fn memory(&self) -> Result<Option<MemoryStats>> {
-        self.inner.memory()
+    fn memory_stats(&self) -> Result<Option<MemoryStats>> {
+        self.inner.memory_stats()
     }
 
     fn trim(&self) -> Result<()> {

@@ -25,6 +25,48 @@ impl Storage for Vec<u8> {
 /// contiguous when [`Backend::supports`] refuses them as they are.
 ///
 /// Work may be asynchronous, but must take effect in the order in which it was given.
+///
+/// The least backend stores bytes and copies them:
+///
+/// ```
+/// use compute_core::{Backend, Call, Device, DeviceInfo, DeviceKind, Op, Result};
+///
+/// struct Host(DeviceInfo);
+///
+/// impl Backend for Host {
+///     type Storage = Vec<u8>;
+///
+///     fn info(&self) -> &DeviceInfo {
+///         &self.0
+///     }
+///     fn alloc(&self, size: usize) -> Result<Vec<u8>> {
+///         Ok(vec![0; size])
+///     }
+///     fn write(&self, storage: &mut Vec<u8>, offset: usize, bytes: &[u8]) -> Result<()> {
+///         storage[offset..][..bytes.len()].copy_from_slice(bytes);
+///         Ok(())
+///     }
+///     fn read(&self, storage: &Vec<u8>, offset: usize, bytes: &mut [u8]) -> Result<()> {
+///         bytes.copy_from_slice(&storage[offset..][..bytes.len()]);
+///         Ok(())
+///     }
+///     fn supports(&self, op: &Op) -> bool {
+///         matches!(op, Op::Copy(_))
+///     }
+///     fn run(&self, mut call: Call<'_, Vec<u8>>) -> Result<()> {
+///         let (x, y) = (&call.op().inputs()[0], &call.op().outputs()[0]);
+///         let (source, size) = (call.input(x), x.dtype().size());
+///         for (from, to) in x.layout().offsets().zip(y.layout().offsets()) {
+///             call.output(y)[to * size..][..size].copy_from_slice(&source[from * size..][..size]);
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let device = Device::new(Host(DeviceInfo::new("host", "My backend", DeviceKind::Cpu)));
+/// assert_eq!(device.upload(&[1.5f32])?.to_vec::<f32>()?, [1.5]);
+/// # Ok::<(), compute_core::Error>(())
+/// ```
 pub trait Backend: Send + Sync + 'static {
     /// The memory of this backend.
     type Storage: Storage;
@@ -32,7 +74,8 @@ pub trait Backend: Send + Sync + 'static {
     /// What this device is.
     fn info(&self) -> &DeviceInfo;
 
-    /// Allocates `size` bytes of zeros. The size may be 0.
+    /// Allocates `size` bytes of zeros. The size may be 0. A lack of memory is
+    /// [`Error::OutOfMemory`].
     fn alloc(&self, size: usize) -> Result<Self::Storage>;
 
     /// Copies `bytes` to `offset`. A device has checked that they fit.
@@ -73,7 +116,7 @@ pub trait Backend: Send + Sync + 'static {
     }
 
     /// The use of memory, if this backend keeps count.
-    fn memory(&self) -> Result<Option<MemoryStats>> {
+    fn memory_stats(&self) -> Result<Option<MemoryStats>> {
         Ok(None)
     }
 
@@ -149,8 +192,12 @@ impl<S> fmt::Debug for Call<'_, S> {
     }
 }
 
-/// The recorded calls of a graph, as [`Backend::build_graph`] sees them.
-pub trait Steps<S> {
+pub(crate) mod sealed {
+    pub trait Sealed {}
+}
+
+/// The recorded calls of a graph, as [`Backend::build_graph`] sees them. The trait is sealed.
+pub trait Steps<S>: sealed::Sealed {
     /// Shows each call to `visit` in order, and stops at the first error.
     fn for_each(&self, visit: &mut dyn FnMut(Call<'_, S>) -> Result<()>) -> Result<()>;
 }

@@ -8,6 +8,7 @@ use crate::{Error, F8E4M3};
 /// The type of a tensor's elements.
 ///
 /// Every dtype can be stored, filled, copied and cast. Arithmetic takes [`DType::FLOATS`].
+/// Their order and their discriminants have no meaning, and may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum DType {

@@ -61,8 +61,26 @@ impl PartialEq for F8E4M3 {
     }
 }
 
+impl PartialOrd for F8E4M3 {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        self.to_f32().partial_cmp(&other.to_f32())
+    }
+}
+
+impl From<F8E4M3> for f32 {
+    fn from(value: F8E4M3) -> Self {
+        value.to_f32()
+    }
+}
+
+impl fmt::Display for F8E4M3 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.to_f32(), f)
+    }
+}
+
 impl fmt::Debug for F8E4M3 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_f32().fmt(f)
+        fmt::Debug::fmt(&self.to_f32(), f)
     }
 }

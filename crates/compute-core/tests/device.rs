@@ -1,7 +1,7 @@
 //! What a device does above its backend: checks, staging, stand-ins and graphs.
 
 use compute_core::op::{
-    Binary, BinaryFunction, Copy, Matmul, Norm, NormKind, Softmax, Unary, UnaryFunction,
+    Binary, BinaryFunction, Matmul, Norm, NormKind, Softmax, StridedCopy, Unary, UnaryFunction,
     UnaryInPlace,
 };
 use compute_core::{
@@ -99,7 +99,7 @@ fn an_input_in_the_outputs_buffer_is_read_as_it_was() -> Result<()> {
     let device = device("a");
     let values = device.upload(&[1.0f32, 2.0, 3.0])?;
     device.run(
-        &Copy::new(strided(0, 2, 1), strided(1, 2, 1))?.into(),
+        &StridedCopy::new(strided(0, 2, 1), strided(1, 2, 1))?.into(),
         &[&values],
         &[&values],
     )?;
@@ -169,7 +169,7 @@ fn bad_descriptors_name_their_values() -> Result<()> {
             "`b` is f16, but must be f32",
         ),
         (
-            Copy::new(row, strided(0, 3, 0)).unwrap_err(),
+            StridedCopy::new(row, strided(0, 3, 0)).unwrap_err(),
             "overlaps itself",
         ),
         (norm(0.0).unwrap_err(), "eps is 0e0"),
@@ -250,7 +250,7 @@ fn a_failed_recording_ends() -> Result<()> {
 fn threads_that_copy_in_opposite_directions_do_not_deadlock() -> Result<()> {
     let device = device("a");
     let (first, second) = (device.upload(&[3.0f32])?, device.upload(&[3.0f32])?);
-    let op = Copy::new(dense(&[1]), dense(&[1]))?.into();
+    let op = StridedCopy::new(dense(&[1]), dense(&[1]))?.into();
     std::thread::scope(|scope| {
         for (from, to) in [(&first, &second), (&second, &first)] {
             scope.spawn(|| (0..5000).for_each(|_| device.run(&op, &[from], &[to]).unwrap()));

@@ -63,7 +63,7 @@ impl Backend for Cpu {
         ops::run(self.isa, &mut call)
     }
 
-    fn memory(&self) -> Result<Option<MemoryStats>> {
+    fn memory_stats(&self) -> Result<Option<MemoryStats>> {
         Ok(Some(self.pool.stats()))
     }
 

@@ -7,7 +7,7 @@ const MIB: usize = 1 << 20;
 #[test]
 fn blocks_are_reused_capped_and_given_back() -> Result<()> {
     let device = compute_cpu::device()?;
-    let stats = || device.memory().unwrap().unwrap();
+    let stats = || device.memory_stats().unwrap().unwrap();
 
     drop(device.upload(&vec![0xffu8; MIB])?);
     assert_eq!((stats().in_use, stats().cached), (0, MIB));

@@ -174,7 +174,7 @@ fn a_result_larger_than_the_card_runs_in_tiles() {
 fn a_weight_stays_on_the_card_until_it_is_dropped() {
     on(Simulator::new(), || {
         let gpu = device("gpu")?;
-        let buffers = || Ok::<_, Error>(gpu.memory()?.unwrap_or_default().buffers);
+        let buffers = || Ok::<_, Error>(gpu.memory_stats()?.unwrap_or_default().buffers);
         let (before, strict) = (buffers()?, Policy::Strict(gpu.clone()));
         let weight = Weight::new(integers(64 * 32), &[64, 32])?;
         product(2, weight.view(), [64, 32], &strict)?;

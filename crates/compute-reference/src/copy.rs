@@ -1,10 +1,10 @@
 use compute_core::Result;
-use compute_core::op::Copy;
+use compute_core::op::StridedCopy;
 
 use crate::HostCall;
 use crate::memory::{elements, store_elements};
 
-pub(crate) fn run(op: &Copy, call: &mut HostCall<'_>) -> Result<()> {
+pub(crate) fn run(op: &StridedCopy, call: &mut HostCall<'_>) -> Result<()> {
     store_elements(call, op.y(), elements(call.input(op.x()), op.x()));
     Ok(())
 }

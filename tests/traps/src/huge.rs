@@ -1,14 +1,14 @@
 //! Faults that need large tensors. The data is made on the device, so a GPU takes little time.
 
 use compute_core::DType::{BF16, F16, F32};
-use compute_core::op::{Copy, Fill, Norm, NormKind};
+use compute_core::op::{Fill, Norm, NormKind, StridedCopy};
 use compute_core::{Buffer, DType, Device, Layout, Result, TensorSpec};
 
 use crate::{assert_close, decode, encode, layer_norm, matmul, run, spec, varied};
 
 /// A buffer that holds `pattern`, `times` over.
 fn repeated(device: &Device, dtype: DType, pattern: &[f64], times: usize) -> Result<Buffer> {
-    let op = Copy::new(
+    let op = StridedCopy::new(
         spec(dtype, &[pattern.len()]),
         spec(dtype, &[times, pattern.len()]),
     )?;

@@ -1,8 +1,8 @@
 //! The ops whose speed is that of memory.
 
 use compute_core::op::{
-    Binary, BinaryFunction, Copy, GeluForm, Norm, NormKind, Reduce, Reduction, Softmax, Unary,
-    UnaryFunction,
+    Binary, BinaryFunction, GeluForm, Norm, NormKind, Reduce, Reduction, Softmax, StridedCopy,
+    Unary, UnaryFunction,
 };
 use compute_core::{Op, Result, TensorSpec};
 
@@ -106,5 +106,5 @@ fn sum(request: &Request<'_>) -> Result<Op> {
 fn transpose(request: &Request<'_>) -> Result<Op> {
     let stored = request.input(&[request.shape[0], request.shape[2], request.shape[1]])?;
     let x = TensorSpec::new(request.dtype, stored.layout().transpose(1, 2)?);
-    Ok(Copy::new(x, request.output(request.shape)?)?.into())
+    Ok(StridedCopy::new(x, request.output(request.shape)?)?.into())
 }

@@ -1,6 +1,6 @@
 //! Timing that keeps launch gaps and warm caches out of a GPU's figures.
 
-use compute_core::op::{Cast, Copy, Distribution};
+use compute_core::op::{Cast, Distribution, StridedCopy};
 use compute_core::{Buffer, DType, Device, DeviceKind, Op, Result, TensorSpec};
 
 /// Several times the largest L2 or Infinity Cache in use.
@@ -104,5 +104,5 @@ pub fn time(device: &Device, op: &Op, samples: usize) -> Result<(Timing, Operand
 pub fn time_copy(device: &Device, bytes: usize, samples: usize) -> Result<f64> {
     let spec = TensorSpec::contiguous(DType::F32, &[bytes.div_ceil(2 * size_of::<f32>())])?;
     let median = |op: Op| time(device, &op, samples).map(|(timing, _)| timing.median);
-    Ok(median(Copy::new(spec, spec)?.into())?.min(median(Cast::new(spec, spec)?.into())?))
+    Ok(median(StridedCopy::new(spec, spec)?.into())?.min(median(Cast::new(spec, spec)?.into())?))
 }

@@ -1,7 +1,7 @@
 use compute_core::op::{
-    Activation, Binary, BinaryFunction, BinaryInPlace, Cast, Copy, Distribution, Fill, Gather,
-    GeluForm, Matmul, Norm, NormKind, Precision, Random, Reduce, Reduction, Scatter, Select,
-    Softmax, Unary, UnaryFunction, UnaryInPlace,
+    Activation, Binary, BinaryFunction, BinaryInPlace, Cast, Distribution, Fill, Gather, GeluForm,
+    Matmul, Norm, NormKind, Precision, Random, Reduce, Reduction, Scatter, Select, Softmax,
+    StridedCopy, Unary, UnaryFunction, UnaryInPlace,
 };
 use compute_core::{Error, Op, Result, Scalar, TensorSpec};
 
@@ -50,7 +50,7 @@ impl Options {
             Self::Mean(options) => on.reduce(Reduction::Mean, options.axis),
             Self::Max(options) => on.reduce(Reduction::Max, options.axis),
             Self::Argmax { axis, .. } => on.reduce(Reduction::ArgMax, axis),
-            Self::Copy {} => Ok(Copy::new(on.get("x")?, y)?.into()),
+            Self::Copy {} => Ok(StridedCopy::new(on.get("x")?, y)?.into()),
             Self::Cast { .. } => Ok(Cast::new(on.get("x")?, y)?.into()),
             Self::Select {} => {
                 Ok(Select::new(on.get("condition")?, on.get("a")?, on.get("b")?, y)?.into())

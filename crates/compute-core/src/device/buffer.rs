@@ -1,9 +1,10 @@
 use std::any::Any;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::graph;
-use crate::op::Copy;
+use crate::op::StridedCopy;
 use crate::{DType, Device, Element, Error, Layout, Result, Storage, TensorSpec};
 
 pub(super) type AnyStorage = dyn Any + Send + Sync;
@@ -55,7 +56,7 @@ impl Buffer {
         let source = TensorSpec::contiguous(DType::U8, &[bytes.len()])?;
         let target = TensorSpec::new(DType::U8, Layout::new(offset, &[bytes.len()], &[1])?);
         device.run(
-            &Copy::new(source, target)?.into(),
+            &StridedCopy::new(source, target)?.into(),
             &[&device.constant(bytes)?],
             &[self],
         )
@@ -147,6 +148,12 @@ impl PartialEq for Buffer {
 }
 
 impl Eq for Buffer {}
+
+impl Hash for Buffer {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
 
 impl fmt::Debug for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

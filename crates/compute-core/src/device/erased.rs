@@ -21,7 +21,7 @@ pub(super) trait AnyBackend: Any + Send + Sync {
     fn synchronize(&self) -> Result<()>;
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;
     fn build_graph(&self, steps: &[Step]) -> Result<Option<Box<dyn Replay>>>;
-    fn memory(&self) -> Result<Option<MemoryStats>>;
+    fn memory_stats(&self) -> Result<Option<MemoryStats>>;
     fn trim(&self) -> Result<()>;
     fn set_memory_cap(&self, cap: Option<usize>) -> Result<()>;
     fn diagnostics(&self) -> Vec<(String, String)>;
@@ -85,8 +85,8 @@ impl<B: Backend> AnyBackend for B {
         Backend::build_graph(self, &steps)
     }
 
-    fn memory(&self) -> Result<Option<MemoryStats>> {
-        Backend::memory(self)
+    fn memory_stats(&self) -> Result<Option<MemoryStats>> {
+        Backend::memory_stats(self)
     }
 
     fn trim(&self) -> Result<()> {
@@ -101,6 +101,8 @@ impl<B: Backend> AnyBackend for B {
         Backend::diagnostics(self)
     }
 }
+
+impl crate::backend::sealed::Sealed for &[Step] {}
 
 impl<S: 'static> Steps<S> for &[Step] {
     fn for_each(&self, visit: &mut dyn FnMut(Call<'_, S>) -> Result<()>) -> Result<()> {

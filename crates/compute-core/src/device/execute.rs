@@ -2,7 +2,7 @@
 
 use super::erased::Few;
 use super::graph;
-use crate::op::{Copy, Operand};
+use crate::op::{Operand, StridedCopy};
 use crate::{Buffer, Device, Error, Layout, Op, Result, TensorSpec};
 
 impl Device {
@@ -164,7 +164,7 @@ impl Device {
     }
 
     fn copy(&self, x: TensorSpec, source: &Buffer, y: TensorSpec, target: &Buffer) -> Result<()> {
-        let op = Copy::new(x, y)?.into();
+        let op = StridedCopy::new(x, y)?.into();
         if !self.erased().supports(&op) {
             return Err(self.unsupported(&op));
         }

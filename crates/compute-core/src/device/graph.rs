@@ -86,7 +86,9 @@ impl Device {
             let detail = format!("this thread is already recording on {self}");
             return Err(Error::argument("graph", detail).into());
         }
-        RECORDINGS.with_borrow_mut(|recordings| recordings.push((self.clone(), Vec::new())));
+        RECORDINGS
+            .try_with(|recordings| recordings.borrow_mut().push((self.clone(), Vec::new())))
+            .map_err(|_| Error::argument("graph", "a thread that is ending cannot record"))?;
         let recording = Recording;
         let result = work()?;
         let mut steps = Vec::new();
@@ -110,7 +112,8 @@ impl Device {
 }
 
 impl Graph {
-    /// Runs the ops again, on what their buffers hold now. On a GPU this is a single launch.
+    /// Runs the ops again, on what their buffers hold now. On a GPU this is a single launch,
+    /// which does not wait for a read or write that another thread has under way on those buffers.
     ///
     /// # Errors
     /// The backend's error.

@@ -5,6 +5,7 @@ mod graph;
 
 use std::any::Any;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -101,15 +102,24 @@ impl Device {
     ///
     /// # Errors
     /// That of `work`, or of the backend.
-    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let mut work = Some(work);
-        self.erased()
-            .time(&mut || work.take().map_or(Ok(()), |work| work()))
+    pub fn time<E: From<Error>>(
+        &self,
+        work: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Duration, E> {
+        let (mut work, mut outcome) = (Some(work), Ok(()));
+        let elapsed = self.erased().time(&mut || {
+            if let Some(work) = work.take() {
+                outcome = work();
+            }
+            Ok(())
+        });
+        outcome?;
+        Ok(elapsed?)
     }
 
     /// The use of memory, if the backend keeps count.
-    pub fn memory(&self) -> Result<Option<MemoryStats>> {
-        self.erased().memory()
+    pub fn memory_stats(&self) -> Result<Option<MemoryStats>> {
+        self.erased().memory_stats()
     }
 
     /// Gives cached memory back to the system.
@@ -190,6 +200,12 @@ impl PartialEq for Device {
 }
 
 impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).cast::<()>().hash(state);
+    }
+}
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,7 +8,7 @@ pub use view::broadcast_shapes;
 
 use crate::{DType, Error, Result};
 
-/// The most axes that a layout may have.
+/// The most axes that a layout may have. A later release may allow more.
 pub const MAX_RANK: usize = 8;
 
 /// The most elements that a layout may have or reach over: 2^48 on a 64-bit target.

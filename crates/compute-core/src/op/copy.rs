@@ -3,11 +3,11 @@ use crate::{DType, Result, TensorSpec};
 
 /// `y = x`, bit for bit, between any two layouts of one dtype.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Copy {
+pub struct StridedCopy {
     pub(super) operands: Operands,
 }
 
-impl Copy {
+impl StridedCopy {
     /// `x` is broadcast to the shape of `y`.
     pub fn new(x: TensorSpec, y: TensorSpec) -> Result<Self> {
         let operands = Operands::new("copy")

@@ -27,7 +27,7 @@ use std::fmt;
 
 pub use binary::{Binary, BinaryFunction, BinaryInPlace};
 pub use cast::Cast;
-pub use copy::Copy;
+pub use copy::StridedCopy;
 pub use custom::Custom;
 pub use fill::Fill;
 pub use gather::Gather;
@@ -43,7 +43,7 @@ pub use softmax::Softmax;
 pub use unary::{GeluForm, Unary, UnaryFunction, UnaryInPlace};
 
 macro_rules! ops {
-    ($($(#[$doc:meta])* $variant:ident,)*) => {
+    ($($(#[$doc:meta])* $variant:ident($descriptor:ident),)*) => {
         /// One computation, with the dtypes and layouts of its operands but not their data.
         ///
         /// Variants will be added, here and in the enums of options. An option that changes
@@ -52,14 +52,16 @@ macro_rules! ops {
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Op {
-            $($(#[$doc])* $variant($variant),)*
+            $($(#[$doc])* $variant($descriptor),)*
         }
 
         impl Op {
             /// The name of every variant, for tools that must cover them all.
+            #[doc(hidden)]
             pub const VARIANTS: &[&str] = &[$(stringify!($variant)),*];
 
             /// This op's entry in [`Op::VARIANTS`].
+            #[doc(hidden)]
             pub fn variant(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => stringify!($variant),)*
@@ -80,8 +82,8 @@ macro_rules! ops {
             }
         }
 
-        $(impl From<$variant> for Op {
-            fn from(op: $variant) -> Self {
+        $(impl From<$descriptor> for Op {
+            fn from(op: $descriptor) -> Self {
                 Self::$variant(op)
             }
         })*
@@ -90,37 +92,37 @@ macro_rules! ops {
 
 ops! {
     /// A strided copy: the one op that every backend has.
-    Copy,
+    Copy(StridedCopy),
     /// A change of dtype.
-    Cast,
+    Cast(Cast),
     /// One value everywhere.
-    Fill,
+    Fill(Fill),
     /// Uniform or normal random numbers.
-    Random,
+    Random(Random),
     /// A function of each element, such as GELU.
-    Unary,
+    Unary(Unary),
     /// The same in place. A backend that lacks it gets a copy and [`Op::Unary`].
-    UnaryInPlace,
+    UnaryInPlace(UnaryInPlace),
     /// Arithmetic on pairs of elements.
-    Binary,
+    Binary(Binary),
     /// The same in place. A backend that lacks it gets a copy and [`Op::Binary`].
-    BinaryInPlace,
+    BinaryInPlace(BinaryInPlace),
     /// A choice between two tensors, element by element.
-    Select,
+    Select(Select),
     /// LayerNorm or RMSNorm, with or without a residual add.
-    Norm,
+    Norm(Norm),
     /// Softmax, with scale and masks.
-    Softmax,
+    Softmax(Softmax),
     /// Sum, mean, max or argmax along an axis.
-    Reduce,
+    Reduce(Reduce),
     /// Rows read from a table.
-    Gather,
+    Gather(Gather),
     /// Rows written into a table.
-    Scatter,
+    Scatter(Scatter),
     /// A batched matrix product, with bias and activation.
-    Matmul,
+    Matmul(Matmul),
     /// Work that only one backend understands, such as a user's kernel.
-    Custom,
+    Custom(Custom),
 }
 
 impl Op {

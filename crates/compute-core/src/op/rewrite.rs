@@ -1,6 +1,6 @@
 //! Equivalent ops that a device runs in place of the one it was given.
 
-use super::{Binary, Copy, Op, Reduction, Unary};
+use super::{Binary, Op, Reduction, StridedCopy, Unary};
 use crate::{Layout, Scalar, TensorSpec};
 
 /// A layout of `shape` that reads one element over and over.
@@ -88,7 +88,7 @@ impl Op {
             Self::Fill(op) => {
                 let value = TensorSpec::new(op.y().dtype(), repeated(op.y().shape())?);
                 let bytes = op.value().to_bytes(value.dtype());
-                (Copy::new(value, **op.y()).ok()?.into(), Some(bytes))
+                (StridedCopy::new(value, **op.y()).ok()?.into(), Some(bytes))
             }
             _ => return None,
         })

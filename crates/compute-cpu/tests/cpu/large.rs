@@ -23,7 +23,7 @@ pub fn ops(dtype: DType, shape: [usize; 3], from: Order, to: Order) -> Result<Ve
         deviation: 2.0,
     };
     Ok(vec![
-        Copy::new(x, y)?.into(),
+        StridedCopy::new(x, y)?.into(),
         Cast::new(x, spec(DType::I16, &shape, to))?.into(),
         Fill::new(2.5, y)?.into(),
         Random::new(uniform, 7, u64::MAX - 9, y)?.into(),

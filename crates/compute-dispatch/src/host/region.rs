@@ -1,6 +1,6 @@
 //! Borrowed host memory, and its way to and from a device. All pointer work is here.
 
-use compute_core::op::Copy;
+use compute_core::op::StridedCopy;
 use compute_core::{Buffer, DType, Device, Error, Layout, MAX_RANK, Result, TensorSpec};
 
 use super::weight::Copies;
@@ -210,7 +210,7 @@ fn copy(mut source: Region<'_>, mut target: Region<'_>) -> Result<()> {
             (source, target) = (source.narrow(axis, 0, 1)?, target.narrow(axis, 0, 1)?);
         }
     }
-    let op = Copy::new(source.spec, target.spec)?.into();
+    let op = StridedCopy::new(source.spec, target.spec)?.into();
     let cpu = compute_cpu::device()?;
     // SAFETY: each is used with its own layout, only the target is written, and no graph is open.
     let (source, target) = unsafe { (source.lend(&cpu)?, target.lend(&cpu)?) };

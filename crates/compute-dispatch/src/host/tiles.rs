@@ -77,7 +77,7 @@ fn prepare(job: &Job<'_>, device: &Device) -> Result<usize> {
     if job.footprint(device) <= ASK_FIRST {
         return Ok(usize::MAX);
     }
-    let stats = device.memory()?.unwrap_or_default();
+    let stats = device.memory_stats()?.unwrap_or_default();
     let free = stats.free.map(|free| free + stats.cached);
     let under_cap = stats.cap.map(|cap| cap.saturating_sub(stats.in_use));
     let room = free.into_iter().chain(under_cap).min();

@@ -1,5 +1,5 @@
 use compute_core::Result;
-use compute_core::op::Copy;
+use compute_core::op::StridedCopy;
 
 use crate::Tensor;
 
@@ -8,12 +8,12 @@ impl Tensor {
     /// A contiguous copy with memory of its own.
     pub fn copy(&self) -> Result<Self> {
         let y = self.new_spec();
-        self.output_of(Copy::new(self.spec(), y)?, &[self.buffer()], y)
+        self.output_of(StridedCopy::new(self.spec(), y)?, &[self.buffer()], y)
     }
 
     /// Writes the elements into `out`, broadcast to its shape. It may be on another device.
     pub fn copy_into(&self, out: &Self) -> Result<()> {
-        let op = Copy::new(self.spec(), out.spec())?;
+        let op = StridedCopy::new(self.spec(), out.spec())?;
         if self.device() == out.device() {
             return out.receive(op, &[self.buffer()]);
         }

@@ -1,6 +1,6 @@
 //! From a call to work on the stream: prepared outside the device's lock, queued under it.
 
-use compute_core::op::{Copy, Operand};
+use compute_core::op::{Operand, StridedCopy};
 use compute_core::{Call, Error, GpuInfo, Op, Result, Storage};
 use smallvec::SmallVec;
 
@@ -159,7 +159,7 @@ fn misaligned(op: &Op, operand: &Operand, address: DevicePtr) -> Error {
     Error::InvalidArgument { op, detail }
 }
 
-fn is_large_and_plain(copy: &Copy) -> bool {
+fn is_large_and_plain(copy: &StridedCopy) -> bool {
     let (x, y) = (copy.x().layout(), copy.y().layout());
     y.len() * copy.y().dtype().size() >= DRIVER_COPY_FROM && x.is_contiguous() && y.is_contiguous()
 }

@@ -137,7 +137,7 @@ impl Backend for Gpu {
         self.0.build_graph(steps)
     }
 
-    fn memory(&self) -> Result<Option<MemoryStats>> {
+    fn memory_stats(&self) -> Result<Option<MemoryStats>> {
         self.0.memory_stats().map(Some)
     }
 

@@ -4,7 +4,7 @@
 
 use std::f64::consts::{PI, SQRT_2};
 
-use compute_core::op::{Copy, GeluForm, Unary, UnaryFunction};
+use compute_core::op::{GeluForm, StridedCopy, Unary, UnaryFunction};
 use compute_core::{Backend, Call, Device, DeviceInfo, DeviceKind, Error, Op, Result, Scalar};
 
 /// A new device of this backend.
@@ -65,7 +65,7 @@ impl Backend for Tiny {
     }
 }
 
-fn copy(op: &Copy, x: &[u8], y: &mut [u8]) {
+fn copy(op: &StridedCopy, x: &[u8], y: &mut [u8]) {
     let size = op.x().dtype().size();
     for (from, to) in op.x().layout().offsets().zip(op.y().layout().offsets()) {
         y[to * size..][..size].copy_from_slice(&x[from * size..][..size]);

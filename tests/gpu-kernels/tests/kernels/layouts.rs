@@ -1,5 +1,5 @@
 use compute_conformance::Case;
-use compute_core::op::{Copy, Reduce, Reduction, Scatter};
+use compute_core::op::{Reduce, Reduction, Scatter, StridedCopy};
 use compute_core::{DType, Layout, TensorSpec};
 
 use crate::harness::{at_offset, check, check_with, encode};
@@ -9,7 +9,7 @@ on_every_gpu! {
         for (part, dtype) in [DType::U8, DType::F16, DType::F32, DType::F64].into_iter().enumerate() {
             let stored = Layout::contiguous(&[70, 3, 131])?;
             let x = TensorSpec::new(dtype, stored.permute(&[2, 1, 0])?);
-            let copy = Copy::new(x, at_offset(dtype, 1, x.shape())?)?;
+            let copy = StridedCopy::new(x, at_offset(dtype, 1, x.shape())?)?;
             check_with(gpus.turn(part), copy, |position, _| (position % 251) as f64);
         }
         Ok(())

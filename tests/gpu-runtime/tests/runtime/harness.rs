@@ -59,7 +59,7 @@ pub fn open(name: &str) -> Device {
 }
 
 pub fn stats(device: &Device) -> MemoryStats {
-    device.memory().unwrap().expect("a GPU keeps count")
+    device.memory_stats().unwrap().expect("a GPU keeps count")
 }
 
 /// Values between -3 and 3 with no short period.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::{env, fs, thread};
 
-use compute_core::op::Copy;
+use compute_core::op::StridedCopy;
 use compute_core::{Device, Error, Result};
 use compute_gpu::KernelSource;
 use hip_sim::{Object, Simulator};
@@ -49,7 +49,10 @@ fn provoked<T>(result: Result<T>, expected: impl Fn(&Error) -> bool) -> Result<(
 fn copy_a_large_buffer(device: &Device) -> Result<()> {
     let values = vec![3.0_f32; 1 << 18];
     let spec = floats(&[values.len()]);
-    let copy = device.run_new(&Copy::new(spec, spec)?.into(), &[&device.upload(&values)?])?;
+    let copy = device.run_new(
+        &StridedCopy::new(spec, spec)?.into(),
+        &[&device.upload(&values)?],
+    )?;
     assert!(copy[0].to_vec::<f32>()? == values);
     Ok(())
 }
@@ -79,7 +82,7 @@ fn workload() -> Result<()> {
     KernelSource::new("empty", "extern \"C\" __global__ void k() {}").compile(&device, "k")?;
     let broken = KernelSource::new("broken", "#error").compile(&device, "k");
     provoked(broken, |error| matches!(error, Error::Compile { .. }))?;
-    assert_eq!(device.memory()?.unwrap().in_use, 0);
+    assert_eq!(device.memory_stats()?.unwrap().in_use, 0);
     device.trim()
 }
 
