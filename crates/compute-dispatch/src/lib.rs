@@ -49,10 +49,12 @@
 //! |---|---|
 //! | `rocm` | AMD GPUs, and the `gpu` module |
 //! | `cuda` | NVIDIA GPUs, and the `gpu` module |
-//! | `ndarray` | ndarray views as host data, and the `ndarray` module |
+//! | `ndarray` | ndarray 0.17's views as host data, and the `ndarray` module |
 //!
 //! None is on by default, and none needs an SDK to build. With neither GPU feature this is a CPU
-//! library, and the same calling code compiles.
+//! library, and the same calling code compiles. `ndarray` will always mean version 0.17; a later
+//! one gets a feature of its own.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod devices;
 #[cfg(any(feature = "rocm", feature = "cuda"))]
@@ -64,10 +66,12 @@ mod ops;
 mod routing;
 mod tensor;
 
+/// What is under the tensors: ops as data, and the traits of a backend.
+pub use compute_core;
 pub use compute_core::op::{Activation, GeluForm, Precision};
 pub use compute_core::{
     Buffer, DType, Device, DeviceInfo, DeviceKind, Element, Error, F8E4M3, GpuInfo, Graph, Layout,
-    MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, bf16, f16,
+    MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, TensorSpec, bf16, f16,
 };
 pub use devices::{device, devices};
 pub use host::{

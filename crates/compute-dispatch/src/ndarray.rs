@@ -1,4 +1,4 @@
-//! For programs built on ndarray.
+//! For programs built on ndarray 0.17.
 //!
 //! Any array or view converts to a [`HostView`] or [`HostViewMut`] with no copy, be it sliced,
 //! transposed, broadcast or reversed, so the `dispatch_*` functions take it as it is. This module
@@ -60,6 +60,7 @@ pub trait ArrayExt<T: Float, D: Dimension>: sealed::Sealed {
 mod sealed {
     pub trait Sealed {}
     impl<T, D> Sealed for super::ArrayRef<T, D> {}
+    impl Sealed for super::Tensor {}
 }
 
 impl<T: Float, D: Dimension> ArrayExt<T, D> for ArrayRef<T, D> {
@@ -83,9 +84,14 @@ impl<T: Float, D: Dimension> ArrayExt<T, D> for ArrayRef<T, D> {
     }
 }
 
-impl Tensor {
-    /// Like [`Tensor::to_vec`], as an array. [`Tensor::from_view`] goes the other way.
-    pub fn to_ndarray<T: Element>(&self) -> Result<ArrayD<T>> {
+/// Reads a tensor as an array; [`Tensor::from_view`] goes the other way. The trait is sealed.
+pub trait TensorExt: sealed::Sealed {
+    /// Like [`Tensor::to_vec`], with the tensor's shape.
+    fn to_ndarray<T: Element>(&self) -> Result<ArrayD<T>>;
+}
+
+impl TensorExt for Tensor {
+    fn to_ndarray<T: Element>(&self) -> Result<ArrayD<T>> {
         array(self.shape(), self.to_vec()?)
     }
 }

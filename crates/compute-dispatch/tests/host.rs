@@ -102,6 +102,21 @@ proptest! {
 }
 
 #[test]
+fn an_output_view_can_be_transposed_and_used_again() -> Result<()> {
+    let (values, mut sums) = ([1.0f32, 2.0, 3.0], [0.0; 6]);
+    let column = HostView::new(&values, &[3, 1])?;
+    let row = HostView::new(&values[..2], &[1, 2])?;
+    let mut out = HostViewMut::new(&mut sums, &[2, 3])?.t()?;
+    assert_eq!(out.shape()?, [3, 2]);
+    for _ in 0..2 {
+        let accumulate = MatmulOptions::new().beta(1.0);
+        dispatch_matmul_with(&column, &row, accumulate, &mut out, &Policy::Auto)?;
+    }
+    assert_eq!(sums, [2.0, 4.0, 6.0, 4.0, 8.0, 12.0]);
+    Ok(())
+}
+
+#[test]
 fn the_route_says_where_and_why() -> Result<()> {
     let mut routes = Vec::new();
     for policy in policies() {

@@ -18,6 +18,7 @@ use crate::routing::route;
 use crate::{MatmulOptions, NormOptions, Policy, Route};
 
 /// An element that arithmetic takes: [`struct@f16`], [`bf16`], [`f32`] or [`f64`].
+/// The trait is sealed.
 pub trait Float: Element + Into<f64> {}
 
 impl Float for f16 {}

@@ -64,6 +64,10 @@ impl<'a> Region<'a> {
         self.spec
     }
 
+    pub(super) fn shape(&self) -> &[usize] {
+        self.spec.shape()
+    }
+
     pub(super) fn is_weight(&self) -> bool {
         self.weight.is_some()
     }

@@ -49,6 +49,18 @@ macro_rules! shared_methods {
                 Ok(Self::of(Ok(region)))
             }
 
+            /// The size of each axis.
+            ///
+            /// # Errors
+            /// [`Error::TooLarge`](crate::Error::TooLarge) if it was converted from an array past
+            /// the limits on rank and size.
+            pub fn shape(&self) -> Result<&[usize]> {
+                self.region
+                    .as_ref()
+                    .map(Region::shape)
+                    .map_err(Clone::clone)
+            }
+
             /// # Safety
             /// The elements that the strides address from `first` are borrowed as this view is.
             pub(crate) unsafe fn from_raw(
@@ -98,8 +110,25 @@ shared_methods!(HostViewMut, &'a mut [T], *mut T, as_mut_ptr);
 
 impl<T: Element> HostView<'_, T> {
     /// Swaps the last two axes, with no copy.
+    ///
+    /// # Errors
+    /// [`Error::Shape`](crate::Error::Shape) if it has fewer than two.
     pub fn t(&self) -> Result<Self> {
         Ok(Self::of(Ok(self.region.clone()?.transposed()?)))
+    }
+}
+
+impl<T: Element> HostViewMut<'_, T> {
+    /// Like [`HostView::t`].
+    pub fn t(self) -> Result<Self> {
+        Ok(Self::of(Ok(self.region?.transposed()?)))
+    }
+}
+
+/// Lends the view to one call, so that it can be used again.
+impl<'a, T: Element> From<&'a mut HostViewMut<'_, T>> for HostViewMut<'a, T> {
+    fn from(view: &'a mut HostViewMut<'_, T>) -> Self {
+        Self::of(view.region.clone())
     }
 }
 
@@ -135,6 +164,9 @@ impl<'a, T: Element, const N: usize> From<&'a mut [T; N]> for HostViewMut<'a, T>
 
 impl Tensor {
     /// Copies host data of any layout to `device`, as a contiguous tensor.
+    ///
+    /// # Errors
+    /// Those of [`HostView::shape`] and of [`Device::alloc`].
     pub fn from_view<'a, T: Element>(
         device: &Device,
         view: impl Into<HostView<'a, T>>,

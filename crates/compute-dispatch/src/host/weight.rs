@@ -42,6 +42,11 @@ impl<T: Element> Weight<T> {
         Ok(Self { data, spec, copies })
     }
 
+    /// The size of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.spec.shape()
+    }
+
     /// The weight as an operand. Its transpose uses the same copy on the GPU.
     pub fn view(&self) -> HostView<'_, T> {
         let bytes = bytemuck::cast_slice(&self.data);

@@ -49,7 +49,7 @@ impl NormOptions<TensorSpec> {
 }
 
 /// The two results of a residual add fused with a norm.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct AddNorm<T = Tensor> {
     /// `x + residual`, rounded to the dtype.
     pub sum: T,

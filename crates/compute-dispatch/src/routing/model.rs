@@ -11,8 +11,8 @@ pub(super) struct Class {
     op: &'static str,
     dtype: DType,
     precision: Precision,
-    /// The size of the caller's pool.
-    threads: usize,
+    /// The size of the caller's pool; `None` for the global one, which asking would start.
+    threads: Option<usize>,
 }
 
 impl Class {
@@ -24,7 +24,7 @@ impl Class {
                 Kind::Matmul(settings) => settings.precision,
                 _ => Precision::Full,
             },
-            threads: rayon::current_num_threads(),
+            threads: rayon::current_thread_index().map(|_| rayon::current_num_threads()),
         }
     }
 }

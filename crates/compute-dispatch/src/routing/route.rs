@@ -24,7 +24,7 @@ pub enum Policy {
 }
 
 /// Where a `dispatch_*` call ran, and why. It prints as one line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Route {
     device: Device,
     reason: Reason,
@@ -32,7 +32,7 @@ pub struct Route {
 }
 
 /// Why a call ran where it did.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Reason {
     /// The policy allows no other device.
@@ -42,6 +42,7 @@ pub enum Reason {
     /// The call is too short on the CPU to be worth a GPU, or worth opening one.
     Short,
     /// This side was predicted to be faster.
+    #[non_exhaustive]
     Faster {
         /// The predicted time on the CPU.
         cpu: Duration,

@@ -113,7 +113,8 @@ impl Tensor {
         &self.buffer
     }
 
-    pub(crate) fn spec(&self) -> TensorSpec {
+    /// Its dtype and layout together, as the ops of [`compute_core::op`] take them.
+    pub fn spec(&self) -> TensorSpec {
         self.spec
     }
 

@@ -1,7 +1,7 @@
 //! Results on every kind of view, against ndarray's own.
 
 use adopter_ndarray_program::FeedForward;
-use compute_dispatch::ndarray::{ArrayExt, general_mat_mul};
+use compute_dispatch::ndarray::{ArrayExt, TensorExt, general_mat_mul};
 use compute_dispatch::{Error, GeluForm, Policy, Result, Tensor, dispatch_matmul};
 use ndarray::{Array, Array1, Array2, ArrayD, ArrayView2, Axis, s};
 
