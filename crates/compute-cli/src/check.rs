@@ -75,7 +75,7 @@ pub(crate) fn run(args: &CheckArgs) -> Result<Verdict> {
             "info": description.to_json(),
             "seed": args.seed,
             "passed": report.passed(),
-            "cases": report.outcomes().iter().map(Outcome::passed).sum::<usize>(),
+            "cases": report.outcomes().iter().map(Outcome::cases_passed).sum::<usize>(),
             "seconds": seconds,
             "results": results,
         }))?;
@@ -123,7 +123,7 @@ fn run_showing_progress(suite: &Suite, device: &Device) -> Result<Report> {
 fn outcome_json(outcome: &Outcome) -> Value {
     let failure = outcome.failure().map(|failure| {
         json!({
-            "fault": failure.fault().to_string(),
+            "fault": failure.fault().name(),
             "explanation": failure.to_string(),
             "case_file": failure.path().map(|path| path.display().to_string()),
         })
@@ -131,7 +131,7 @@ fn outcome_json(outcome: &Outcome) -> Value {
     json!({
         "op": outcome.op(),
         "dtype": outcome.dtype().name(),
-        "cases": outcome.passed(),
+        "cases": outcome.cases_passed(),
         "passed": failure.is_none(),
         "worst_error": outcome.accuracy().worst_error(),
         "worst_share_of_bound": outcome.accuracy().worst_share(),

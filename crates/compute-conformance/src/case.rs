@@ -70,6 +70,16 @@ impl Case {
         &self.op
     }
 
+    /// The buffers that [`Case::new`] takes. What lies between an input's elements is NaN.
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`].
+    pub fn buffers(&self) -> Result<Vec<Vec<u8>>> {
+        let mut buffers = execute::initial_buffers(self, 0)?;
+        buffers.truncate(self.data.len());
+        Ok(buffers)
+    }
+
     /// Runs the case on `device`, twice and between guard bands, and judges the result.
     ///
     /// # Errors

@@ -22,17 +22,17 @@ use crate::{Case, Failure};
 /// use compute_core::op::Softmax;
 /// use compute_core::{DType, TensorSpec};
 ///
-/// let device = checked(compute_reference::device());
+/// let device = checked(&compute_reference::device());
 /// let row = TensorSpec::contiguous(DType::F32, &[2])?;
 /// device.run_new(&Softmax::new(row, row)?.into(), &[&device.upload(&[1f32, 2.0])?])?;
 /// assert_eq!(device.backend::<Checked>().map(Checked::ops_checked), Some(1));
 /// # Ok::<(), compute_core::Error>(())
 /// ```
-pub fn checked(device: Device) -> Device {
+pub fn checked(device: &Device) -> Device {
     let mut info = device.info().clone();
     info.id = format!("checked {}", info.id);
     Device::new(Checked {
-        inner: device,
+        inner: device.clone(),
         info,
         count: AtomicU64::new(0),
         first_failure: OnceLock::new(),

@@ -146,7 +146,7 @@ pub(crate) fn download(outputs: &[Operand], buffers: &[&Buffer]) -> Result<Vec<T
         .collect()
 }
 
-fn initial_buffers(case: &Case, guard: usize) -> Result<Vec<Vec<u8>>> {
+pub(crate) fn initial_buffers(case: &Case, guard: usize) -> Result<Vec<Vec<u8>>> {
     let initial = |(index, operand): (usize, &Operand)| {
         let is_input = index < case.op().inputs().len();
         let gaps = if is_input { UNWRITTEN } else { UNTOUCHED };

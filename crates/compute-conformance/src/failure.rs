@@ -25,16 +25,23 @@ pub enum Fault {
     Panic,
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::WrongValues => "wrong values",
-            Self::StrayWrite => "stray write",
-            Self::InputChanged => "input changed",
-            Self::NotRepeatable => "not repeatable",
+impl Fault {
+    /// A name that never changes, such as `wrong_values`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::WrongValues => "wrong_values",
+            Self::StrayWrite => "stray_write",
+            Self::InputChanged => "input_changed",
+            Self::NotRepeatable => "not_repeatable",
             Self::Error => "error",
             Self::Panic => "panic",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.name().replace('_', " "))
     }
 }
 

@@ -37,13 +37,14 @@ mod shrink;
 mod suite;
 mod tensor;
 
+pub use {compute_core, proptest};
+
 pub use case::Case;
 pub use checked::{Checked, checked};
 pub use failure::{Failure, Fault};
 pub use file::{CaseFile, FileError, MAX_FILE_ELEMENTS, MAX_FILE_PRODUCTS};
-pub use generate::{Cases, cases};
+pub use generate::cases;
 pub use judge::Accuracy;
 pub use op::op_names;
 pub use report::{Outcome, Report};
-pub use shrink::Shrinker;
 pub use suite::{Suite, assert_conforms};

@@ -41,12 +41,12 @@ impl Outcome {
     }
 
     /// How many cases passed.
-    pub fn passed(&self) -> usize {
+    pub fn cases_passed(&self) -> usize {
         self.passed
     }
 
     /// How many cases the device does not support.
-    pub fn skipped(&self) -> usize {
+    pub fn cases_skipped(&self) -> usize {
         self.skipped
     }
 
@@ -142,7 +142,7 @@ impl Report {
                 format!("{:>8}", outcome.map(Outcome::cell).unwrap_or_default())
             };
             let cells: String = dtypes.iter().map(cell).collect();
-            let passed: usize = row.iter().map(Outcome::passed).sum();
+            let passed: usize = row.iter().map(Outcome::cases_passed).sum();
             writeln!(f, "{:<14}{passed:>7}{}", row[0].op, cells.trim_end())?;
         }
         if self
@@ -166,8 +166,8 @@ impl fmt::Display for Report {
             }
         }
         let DeviceInfo { id, name, .. } = &self.device;
-        let passed: usize = self.outcomes.iter().map(Outcome::passed).sum();
-        let skipped: usize = self.outcomes.iter().map(Outcome::skipped).sum();
+        let passed: usize = self.outcomes.iter().map(Outcome::cases_passed).sum();
+        let skipped: usize = self.outcomes.iter().map(Outcome::cases_skipped).sum();
         let (failed, seed) = (self.failures().count(), self.seed);
         write!(
             f,

@@ -15,10 +15,10 @@ const MAX_ATTEMPTS: usize = 400;
 /// The most elements in all of them, so that a fault which needs a large case costs seconds.
 const MAX_ELEMENTS: usize = 1 << 22;
 
-/// The [`ValueTree`] of [`Cases`](crate::Cases). It drops options and operands, cuts axes,
+/// The value tree of [`cases`](crate::cases). It drops options and operands, cuts axes,
 /// straightens layouts and rounds values.
 #[derive(Clone, Debug)]
-pub struct Shrinker {
+pub(crate) struct Shrinker {
     failing: Case,
     trial: Option<Case>,
     /// The step that made the trial. After a success the search goes on from there.

@@ -33,7 +33,7 @@ impl RunArgs {
     /// Runs `program` on the device. The status is 1 if an op was wrong, and 2 for other failures.
     pub fn run(&self, program: impl FnOnce(&Device) -> Result<()>) -> ExitCode {
         let device = match compute_dispatch::device(&self.device) {
-            Ok(device) if self.check => checked(device),
+            Ok(device) if self.check => checked(&device),
             Ok(device) => device,
             Err(error) => return fail(&error.into(), 2),
         };

@@ -21,8 +21,10 @@ use container::Container;
 use signature::Signature;
 
 /// The most elements that a tensor of a case file may have or reach over, the result included.
+/// Later versions may raise it.
 pub const MAX_FILE_ELEMENTS: usize = 1 << 30;
 /// The most multiplications that the matmul of a case file may take: 16384 cubed.
+/// Later versions may raise it.
 pub const MAX_FILE_PRODUCTS: u64 = 1 << 42;
 
 const FORMAT: &str = "1";
@@ -44,15 +46,19 @@ pub enum FileError {
     },
     /// It is not a whole safetensors file.
     #[error("not a safetensors file: {0}")]
+    #[non_exhaustive]
     Container(String),
     /// It is in another format than 1.
     #[error("its format is \"{0}\", but this version reads only format \"1\"; try a newer version")]
+    #[non_exhaustive]
     Format(String),
     /// Its metadata is missing or wrong.
     #[error("{0}")]
+    #[non_exhaustive]
     Metadata(String),
     /// A tensor is missing or misnamed, or has a dtype that the library lacks.
     #[error("{0}")]
+    #[non_exhaustive]
     Tensor(String),
     /// The op does not take these tensors or options, or they are past a limit.
     #[error(transparent)]
@@ -133,6 +139,12 @@ impl CaseFile {
     /// An entry of the metadata. A saved [`Failure`] has its explanation under `failure`.
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.container.metadata.get(key).map(String::as_str)
+    }
+
+    /// The dtype, shape and row-major bytes of one of the file's tensors, such as `y`.
+    pub fn tensor(&self, name: &str) -> Option<(TensorSpec, &[u8])> {
+        let tensor = self.container.tensors.get(name)?;
+        Some((tensor.spec, &tensor.bytes))
     }
 
     /// Runs the case once on `device`, and adds or replaces the results. They are not judged.

@@ -16,14 +16,15 @@ pub(crate) use layout::Style;
 pub(crate) use shape::{Size, near};
 pub(crate) use values::{Stream, Values};
 
+use crate::Case;
 use crate::case::{Part, Parts};
 use crate::op::{Family, family};
 use crate::options::Options;
+use crate::shrink::Shrinker;
 use crate::tensor::Tensor;
-use crate::{Case, Shrinker};
 
 /// The strategy that a [`Suite`](crate::Suite) draws from for one of
-/// [`op_names`](crate::op_names), for property tests of your own.
+/// [`op_names`](crate::op_names), for property tests of your own with proptest 1.
 ///
 /// ```
 /// use compute_core::DType;
@@ -38,7 +39,7 @@ use crate::{Case, Shrinker};
 ///
 /// # Errors
 /// [`Error::InvalidArgument`] if there is no such op, or it does not take `dtype`.
-pub fn cases(op: &str, dtype: DType) -> Result<Cases> {
+pub fn cases(op: &str, dtype: DType) -> Result<impl Strategy<Value = Case> + Clone + use<>> {
     let family = family(op)?;
     if !family.dtypes.contains(&dtype) {
         return Err(Error::InvalidArgument {
@@ -49,9 +50,8 @@ pub fn cases(op: &str, dtype: DType) -> Result<Cases> {
     Ok(Cases { family, dtype })
 }
 
-/// A proptest [`Strategy`] over the cases of one op and dtype; see [`cases`].
 #[derive(Clone, Copy, Debug)]
-pub struct Cases {
+struct Cases {
     family: &'static Family,
     dtype: DType,
 }

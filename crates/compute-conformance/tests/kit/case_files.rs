@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use compute_conformance::{CaseFile, cases, op_names};
+use compute_conformance::{Case, CaseFile, cases, op_names};
 use compute_core::DType;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
@@ -65,7 +65,8 @@ fn every_op_survives_a_file() {
         };
         for _ in 0..4 {
             let case = cases.new_tree(&mut runner).unwrap().current();
-            let mut file = CaseFile::new(&case).unwrap();
+            let rebuilt = Case::new(case.op().clone(), case.buffers().unwrap()).unwrap();
+            let mut file = CaseFile::new(&rebuilt).unwrap();
             file.run(&compute_reference::device()).unwrap();
             match CaseFile::from_bytes(&file.to_bytes().unwrap()) {
                 Ok(read) => {
@@ -88,11 +89,9 @@ fn weights_not_aligned_in_their_file() {
     let payload = bytes.len() - 16;
     assert!(!payload.is_multiple_of(2));
     bytes[payload..].copy_from_slice(&[1.0, 0.841_344_746_068_543].map(f64::to_le_bytes).concat());
-    CaseFile::from_bytes(&bytes)
-        .unwrap()
-        .judge()
-        .unwrap()
-        .unwrap();
+    let file = CaseFile::from_bytes(&bytes).unwrap();
+    assert_eq!(file.tensor("x").unwrap().1, 1f64.to_le_bytes());
+    file.judge().unwrap().unwrap();
 }
 
 #[test]

@@ -114,7 +114,7 @@ fn proptest_shrinks_a_case_too() {
 
 #[test]
 fn the_checking_device_names_the_first_wrong_op() {
-    let device = checked(broken::device(|kernel| match kernel.op {
+    let device = checked(&broken::device(|kernel| match kernel.op {
         Op::Softmax(_) => kernel.spoil(|_, y| y * 1.02),
         _ => kernel.run(),
     }));

@@ -43,7 +43,12 @@ fn the_reference_passes_every_op_and_dtype() {
     let suite = Suite::new().cases(1000).require_all(true);
     let report = suite.run(&compute_reference::device()).unwrap();
     report.assert_passed();
-    assert!(report.outcomes().iter().all(|outcome| outcome.passed() > 0));
+    assert!(
+        report
+            .outcomes()
+            .iter()
+            .all(|outcome| outcome.cases_passed() > 0)
+    );
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn what_it_lacks_is_skipped_unless_all_is_required() {
     let report = suite.run(&device()).unwrap();
     for outcome in report.outcomes() {
         assert_eq!(
-            outcome.skipped() == 0,
+            outcome.cases_skipped() == 0,
             outcome.op() == "gelu_erf",
             "{report}"
         );
