@@ -76,7 +76,7 @@ impl Vendor {
         }
         Self {
             name: report.name,
-            facts: report.facts,
+            facts: report.diagnostics,
             cards,
             problems,
         }

@@ -74,7 +74,8 @@ impl Drop for CudaDriver {
     }
 }
 
-impl Driver for CudaDriver {
+// SAFETY: each method makes the call of the driver API that has its meaning, and checks the status.
+unsafe impl Driver for CudaDriver {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

@@ -41,8 +41,9 @@ pub trait Vendor: Sync {
 pub struct VendorReport {
     /// The prefix of its device ids: `rocm` or `cuda`.
     pub name: &'static str,
-    /// The libraries that were found, their versions, and any override in force.
-    pub facts: Vec<(String, String)>,
+    /// The libraries that were found, their versions, and any override in force. These are for
+    /// people: their names and wording may change.
+    pub diagnostics: Vec<(String, String)>,
     /// Each device by ordinal, or why there is none and what to do about it.
     pub devices: Result<Vec<Result<DeviceInfo>>>,
 }
@@ -83,7 +84,11 @@ pub struct Geometry {
 /// unsafe ones, handles must come from this driver and be alive, and memory must be valid for the
 /// access until the stream has passed it. A lack of memory is `Error::OutOfMemory`; other
 /// failures are `Error::Vendor`.
-pub trait Driver: Send + Sync {
+///
+/// # Safety
+/// Each method must do what it says: the runtime reads and writes the memory that it is given, and
+/// takes a finished wait to mean that the device has let go of it.
+pub unsafe trait Driver: Send + Sync {
     /// What the device is, with `gpu` filled in.
     fn info(&self) -> &DeviceInfo;
     /// The compiler for this device.

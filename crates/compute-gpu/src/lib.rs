@@ -21,6 +21,7 @@ mod plan;
 mod registry;
 mod runtime;
 
+pub use bytemuck::NoUninit;
 pub use custom::{Kernel, KernelLaunch, KernelSource, KernelTensor};
 pub use driver::VendorReport;
 pub use interop::{borrow_memory, device_pointer, raw_stream};

@@ -48,7 +48,7 @@ impl Registry {
         VendorReport {
             name: self.vendor.name(),
             devices: count.map(|count| (0..count).map(describe).collect()),
-            facts: self.vendor.facts(),
+            diagnostics: self.vendor.facts(),
         }
     }
 

@@ -100,7 +100,8 @@ impl HipDriver {
 
 // Where a comment below says "the contract", it means that of `Driver`: the device is bound,
 // handles are alive, and memory is valid until the stream has passed it.
-impl Driver for HipDriver {
+// SAFETY: each method makes the call of HIP that has its meaning, and checks the status.
+unsafe impl Driver for HipDriver {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }

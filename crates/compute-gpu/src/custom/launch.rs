@@ -7,7 +7,7 @@ use compute_core::{Buffer, DType, Error, GpuInfo, Result, TensorSpec};
 
 use super::{Kernel, invalid};
 use crate::driver::{DevicePtr, Driver, Geometry, Handle};
-use crate::runtime::{Runtime, UserModule};
+use crate::runtime::{Memory, Runtime, UserModule};
 
 /// The most bytes of arguments that every card of both vendors takes.
 const MAX_ARGUMENT_BYTES: usize = 4096;
@@ -32,6 +32,15 @@ impl<'a> KernelTensor<'a> {
     fn spec(&self) -> Result<TensorSpec> {
         let bytes = || TensorSpec::contiguous(DType::U8, &[self.buffer.size()]);
         self.spec.map_or_else(bytes, Ok)
+    }
+
+    /// Null for a buffer that is not on a GPU, which the device then refuses.
+    fn address(&self) -> DevicePtr {
+        let offset = self
+            .spec
+            .map_or(0, |spec| spec.layout().offset() * spec.dtype().size());
+        let start = self.buffer.with_storage(Memory::address);
+        start.map_or(0, |start| start.wrapping_add(offset as u64))
     }
 }
 
@@ -76,22 +85,24 @@ impl<'a> KernelLaunch<'a> {
 
     /// Adds a pointer to memory that the kernel only reads.
     pub fn input(mut self, tensor: impl Into<KernelTensor<'a>>) -> Self {
-        self.arguments.push(Kind::Input(self.inputs.len()), &0_u64);
-        self.inputs.push(tensor.into());
+        let tensor = tensor.into();
+        self.arguments.push(&tensor.address());
+        self.inputs.push(tensor);
         self
     }
 
     /// Adds a pointer to memory that the kernel writes, and may read too.
     pub fn output(mut self, tensor: impl Into<KernelTensor<'a>>) -> Self {
-        self.arguments
-            .push(Kind::Output(self.outputs.len()), &0_u64);
-        self.outputs.push(tensor.into());
+        let tensor = tensor.into();
+        self.arguments.push(&tensor.address());
+        self.outputs.push(tensor);
         self
     }
 
-    /// Adds a number, or a `#[repr(C)]` struct, passed by value.
+    /// Adds a number, an array, or a `#[repr(C)]` struct that derives bytemuck 1's [`NoUninit`],
+    /// passed by value. Its bytes are passed as they are, so a `usize` needs a 64-bit parameter.
     pub fn value(mut self, value: impl NoUninit) -> Self {
-        self.arguments.push(Kind::Value, &value);
+        self.arguments.push(&value);
         self
     }
 
@@ -101,7 +112,8 @@ impl<'a> KernelLaunch<'a> {
     /// # Safety
     /// The arguments must match the kernel's parameters in number, order and type. The kernel must
     /// stay inside its tensors, write only its outputs, and be free of races. If the launch is
-    /// recorded, that must hold for whatever the tensors contain when it runs again.
+    /// recorded, that must hold for whatever these tensors contain when it runs again; it never
+    /// runs on others.
     ///
     /// # Errors
     /// [`Error::TooLarge`] for a grid, block, shared memory or arguments past the device's limits;
@@ -114,14 +126,16 @@ impl<'a> KernelLaunch<'a> {
         if self.grid.contains(&0) {
             return Ok(());
         }
+        let tensors = self.inputs.iter().chain(&self.outputs);
         let launch = UserLaunch {
             runtime: kernel.runtime,
             _module: kernel.module.clone(),
-            unbound: BoundLaunch {
-                function: kernel.function,
-                geometry,
-                arguments: self.arguments,
-            },
+            function: kernel.function,
+            geometry,
+            arguments: self.arguments,
+            operands: tensors
+                .map(|tensor| (tensor.address(), tensor.buffer.clone()))
+                .collect(),
         };
         let specs = |tensors: &[KernelTensor]| {
             tensors
@@ -192,26 +206,19 @@ impl<'a> KernelLaunch<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Kind {
-    Input(usize),
-    Output(usize),
-    Value,
-}
-
 #[derive(Clone, Debug, Default)]
 struct Arguments {
-    /// Each argument, with the index of its first word.
-    list: Vec<(Kind, usize)>,
+    /// The index of each argument's first word.
+    starts: Vec<usize>,
     words: Vec<u128>,
     /// The bytes that they take in the kernel's own layout.
     size: usize,
 }
 
 impl Arguments {
-    fn push<T: NoUninit>(&mut self, kind: Kind, value: &T) {
+    fn push<T: NoUninit>(&mut self, value: &T) {
         let (first, bytes) = (self.words.len(), bytemuck::bytes_of(value));
-        self.list.push((kind, first));
+        self.starts.push(first);
         self.words
             .resize(first + bytes.len().div_ceil(size_of::<u128>()).max(1), 0);
         bytemuck::cast_slice_mut(&mut self.words[first..])[..bytes.len()].copy_from_slice(bytes);
@@ -223,8 +230,11 @@ impl Arguments {
 pub(crate) struct UserLaunch {
     runtime: &'static Runtime,
     _module: UserModule,
-    /// The launch with null for its pointers.
-    unbound: BoundLaunch,
+    function: Handle,
+    geometry: Geometry,
+    arguments: Arguments,
+    /// The inputs, then the outputs. Keeping a buffer keeps any other from getting its address.
+    operands: Vec<(DevicePtr, Buffer)>,
 }
 
 impl UserLaunch {
@@ -232,42 +242,25 @@ impl UserLaunch {
         std::ptr::eq(self.runtime, runtime)
     }
 
-    /// Fills in the address of each input and output, by its slot.
-    pub(crate) fn bind(
-        &self,
-        input: impl Fn(usize) -> DevicePtr,
-        output: impl Fn(usize) -> DevicePtr,
-    ) -> BoundLaunch {
-        let mut launch = self.unbound.clone();
-        let Arguments { list, words, .. } = &mut launch.arguments;
-        for &(kind, word) in &*list {
-            let address = match kind {
-                Kind::Input(slot) => input(slot),
-                Kind::Output(slot) => output(slot),
-                Kind::Value => continue,
-            };
-            words[word] = bytemuck::cast([address, 0]);
+    /// Refuses operands that the user did not vouch for. Safe code can take this op out of a
+    /// graph, and offer it any.
+    pub(crate) fn check_operands(&self, addresses: impl Iterator<Item = DevicePtr>) -> Result<()> {
+        if addresses.eq(self.operands.iter().map(|(address, _)| *address)) {
+            return Ok(());
         }
-        launch
+        Err(invalid(
+            "a launch runs only on the tensors that it was made with".into(),
+        ))
     }
-}
 
-/// A launch as the driver takes it.
-#[derive(Clone)]
-pub(crate) struct BoundLaunch {
-    function: Handle,
-    geometry: Geometry,
-    arguments: Arguments,
-}
-
-impl BoundLaunch {
     /// # Safety
     /// That of [`Driver::launch`] and of [`KernelLaunch::run`].
-    pub(crate) unsafe fn queue(&mut self, driver: &dyn Driver, stream: Handle) -> Result<()> {
-        let words = self.arguments.words.as_mut_ptr();
-        let pointer = |&(_, word): &(Kind, usize)| words.wrapping_add(word).cast::<c_void>();
-        let mut pointers: Vec<_> = self.arguments.list.iter().map(pointer).collect();
-        // SAFETY: each pointer is to an argument's bytes; the rest is the caller's.
+    pub(crate) unsafe fn queue(&self, driver: &dyn Driver, stream: Handle) -> Result<()> {
+        let Arguments { starts, words, .. } = &self.arguments;
+        let pointer = |&start: &usize| words[start..].as_ptr().cast::<c_void>().cast_mut();
+        let mut pointers: Vec<_> = starts.iter().map(pointer).collect();
+        // SAFETY: each pointer is to an argument's bytes, which are only read; the rest is the
+        // caller's.
         unsafe { driver.launch(self.function, &self.geometry, &mut pointers, stream) }
     }
 }

@@ -5,7 +5,7 @@ mod launch;
 use std::fmt;
 
 use compute_core::{Device, Error, Result};
-pub(crate) use launch::{BoundLaunch, UserLaunch};
+pub(crate) use launch::UserLaunch;
 pub use launch::{KernelLaunch, KernelTensor};
 
 use crate::cache::Unit;
@@ -58,6 +58,9 @@ impl KernelSource {
 
     /// Puts the library's prelude first: short integer types, `f16` and `bf16` with `widen` and
     /// `narrow`, 16-byte vectors, and shuffles and reductions for any wave size and either vendor.
+    ///
+    /// Only the names that the manual's page on the runtime lists are stable. The prelude's other
+    /// names may go, and any that it gains will start with `compute_` or `COMPUTE_`.
     pub fn with_prelude(mut self) -> Self {
         self.prelude = true;
         self

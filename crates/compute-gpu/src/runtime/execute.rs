@@ -1,12 +1,12 @@
 //! From a call to work on the stream: prepared outside the device's lock, queued under it.
 
-use compute_core::op::{Operand, StridedCopy};
+use compute_core::op::{Custom, Operand, StridedCopy};
 use compute_core::{Call, Error, GpuInfo, Op, Result, Storage};
 use smallvec::SmallVec;
 
 use super::{Memory, Runtime, Stream};
 use crate::blas::Gemm;
-use crate::custom::{BoundLaunch, UserLaunch};
+use crate::custom::UserLaunch;
 use crate::driver::{DevicePtr, Handle};
 use crate::plan::{self, Command, Region, Resources};
 
@@ -22,7 +22,8 @@ pub(super) enum Work {
         from: DevicePtr,
         size: usize,
     },
-    User(BoundLaunch),
+    /// An op whose payload is a [`UserLaunch`].
+    User(Custom),
 }
 
 /// Temporary memory for plans. The steps of a graph run one after another, so they share it.
@@ -121,10 +122,10 @@ impl Runtime {
                 });
             }
             Op::Custom(custom) => {
-                let launch: &UserLaunch = custom.payload().expect("a call is supported");
-                let input = |slot: usize| first_element(inputs[slot], &op.inputs()[slot]);
-                let output = |slot: usize| first_element(outputs[slot], &op.outputs()[slot]);
-                return Ok(Work::User(launch.bind(input, output)));
+                let operands = regions.iter().zip(op.inputs().iter().chain(op.outputs()));
+                let addresses = operands.map(|(&region, operand)| first_element(region, operand));
+                user_launch(custom).check_operands(addresses)?;
+                return Ok(Work::User(custom.clone()));
             }
             _ => {}
         }
@@ -159,6 +160,10 @@ fn misaligned(op: &Op, operand: &Operand, address: DevicePtr) -> Error {
     Error::InvalidArgument { op, detail }
 }
 
+fn user_launch(op: &Custom) -> &UserLaunch {
+    op.payload().expect("a call is supported")
+}
+
 fn is_large_and_plain(copy: &StridedCopy) -> bool {
     let (x, y) = (copy.x().layout(), copy.y().layout());
     y.len() * copy.y().dtype().size() >= DRIVER_COPY_FROM && x.is_contiguous() && y.is_contiguous()
@@ -180,7 +185,7 @@ impl Stream {
                 return unsafe { driver.copy(*to, *from, *size, stream) };
             }
             // SAFETY: the user vouched for the launch in `KernelLaunch::run`.
-            Work::User(launch) => return unsafe { launch.queue(driver, stream) },
+            Work::User(op) => return unsafe { user_launch(op).queue(driver, stream) },
         };
         let mut functions = functions.iter();
         commands.iter_mut().try_for_each(|command| match command {

@@ -96,9 +96,9 @@ impl Runtime {
         if let Some(address) = lock(&self.pool).take(class) {
             return Ok(own(address));
         }
+        let _span = tracing::debug_span!("allocate", device = self.id(), size).entered();
         // Only this path adds to what is held, and the stream's lock lets one thread at a time in.
         self.with_stream(|stream| {
-            let _span = tracing::debug_span!("allocate", device = self.id(), size).entered();
             let room = lock(&self.pool).room_for(class);
             self.shrink(stream, room.ok_or_else(|| self.out_of_memory(size))?)?;
             let address = self

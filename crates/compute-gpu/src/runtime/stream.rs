@@ -115,14 +115,16 @@ impl Runtime {
     /// Runs `work` under the device's lock. A fatal error in it marks the device as lost.
     ///
     /// This can still fail after `work` has succeeded, so `work` must give what it creates to an
-    /// owner rather than return it.
+    /// owner rather than return it. It must not trace: a subscriber may use the device.
     pub(super) fn with_stream<R>(&self, work: impl FnOnce(&mut Stream) -> Result<R>) -> Result<R> {
         let mut stream = lock(&self.stream);
         self.check_alive()?;
-        bound(self.driver, || work(&mut stream)).or_else(|error| {
+        let result = bound(self.driver, || work(&mut stream));
+        result.or_else(|error| {
             if matches!(error, Error::Vendor { code, .. } if self.driver.is_fatal(code)) {
-                tracing::error!(device = self.id(), %error, "the device is lost");
                 self.lost.get_or_init(|| error.to_string());
+                drop(stream);
+                tracing::error!(device = self.id(), %error, "the device is lost");
                 self.check_alive()?;
             }
             Err(error)

@@ -53,20 +53,22 @@ impl Runtime {
         if let Some(choice) = self.blas.0.get() {
             return Ok(choice);
         }
-        self.with_stream(|stream| {
+        let _span = tracing::debug_span!("open_blas", device = self.id()).entered();
+        let choice = self.with_stream(|stream| {
             Ok(self.blas.0.get_or_init(|| match self.open_blas(stream) {
                 Ok(name) => Choice::Vendor { name },
-                Err(error) => {
-                    tracing::warn!(device = self.id(), %error, "matmul uses our own kernel");
-                    let reason = error.to_string();
-                    Choice::Own { reason }
-                }
+                Err(error) => Choice::Own {
+                    reason: error.to_string(),
+                },
             }))
-        })
+        })?;
+        if let Choice::Own { reason } = choice {
+            tracing::warn!(device = self.id(), reason, "matmul uses our own kernel");
+        }
+        Ok(choice)
     }
 
     fn open_blas(&self, stream: &mut Stream) -> Result<String> {
-        let _span = tracing::debug_span!("open_blas", device = self.id()).entered();
         let workspace = self.ask_driver(stream, WORKSPACE_SIZE)?;
         // SAFETY: the stream lives for good, and so does the workspace unless no BLAS has it.
         let blas = unsafe {

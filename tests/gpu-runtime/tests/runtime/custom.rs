@@ -121,6 +121,17 @@ on_every_gpu! {
         device.synchronize()
     }
 
+    fn a_recorded_launch_refuses_other_tensors(device) {
+        let one = || Tensor::from_slice(device, &[1.0_f32], &[1]);
+        let (x, y, other) = (one()?, one()?, one()?);
+        let (graph, ()) = device.record(|| axpy(&axpy_kernel(device)?, 1.0, &x, &y))?;
+        let run_on = |x: &Tensor| device.run(graph.ops().last().unwrap(), &[x.buffer()], &[y.buffer()]);
+        assert_fails!(run_on(&other), Error::InvalidArgument { .. });
+        run_on(&x)?;
+        assert_eq!(y.to_scalar::<f32>()?, 3.0);
+        Ok(())
+    }
+
     fn tensors_that_do_not_fit_are_refused(device) {
         let kernel = axpy_kernel(device)?;
         let zeros = |device| Tensor::zeros(device, DType::F32, &[4]);

@@ -2,12 +2,12 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use compute_dispatch::{DType, Error, Result, Tensor};
+use compute_dispatch::{DType, Device, Error, Result, Tensor};
 use hip_sim::{Object, Simulator, live};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
 
-use crate::harness::{check_some_ops, simulated};
+use crate::harness::{check_some_ops, simulated, stats};
 
 on_every_gpu! {
     fn events_time_the_work_between_them(device) {
@@ -34,8 +34,8 @@ fn timed_work_that_fails_gives_its_error_and_leaks_no_event() {
     });
 }
 
-#[derive(Default)]
-struct SpanNames(Mutex<BTreeSet<&'static str>>);
+/// Notes each span's name and, like a memory profiler, asks the device for its statistics.
+struct SpanNames(Mutex<BTreeSet<&'static str>>, Device);
 
 impl Subscriber for SpanNames {
     fn enabled(&self, _: &Metadata<'_>) -> bool {
@@ -43,6 +43,7 @@ impl Subscriber for SpanNames {
     }
     fn new_span(&self, span: &Attributes<'_>) -> Id {
         self.0.lock().unwrap().insert(span.metadata().name());
+        stats(&self.1);
         Id::from_u64(1)
     }
     fn record(&self, _: &Id, _: &Record<'_>) {}
@@ -58,14 +59,16 @@ fn ops_compiles_and_transfers_have_spans() {
     simulated(
         Simulator::new().env("COMPUTE_CACHE_DIR", folder.path()),
         |device| {
-            let names = Arc::new(SpanNames::default());
+            let names = Arc::new(SpanNames(Mutex::default(), device.clone()));
             tracing::subscriber::with_default(names.clone(), || -> Result<()> {
                 check_some_ops(device)?;
+                device.diagnostics();
                 device.record(|| device.alloc(4))?.0.replay()
             })?;
             let expected = [
                 "op",
                 "compile",
+                "open_blas",
                 "load",
                 "allocate",
                 "upload",

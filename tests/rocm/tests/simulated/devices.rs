@@ -88,7 +88,7 @@ fn a_variable_that_hides_the_cards_is_blamed() {
                 &["HIP_VISIBLE_DEVICES=7", "unset"],
             );
             assert_mentions(
-                fact(&report.facts, "HIP_VISIBLE_DEVICES"),
+                fact(&report.diagnostics, "HIP_VISIBLE_DEVICES"),
                 &["7", "only these cards"],
             );
         });
@@ -123,7 +123,10 @@ fn a_card_that_hiprtc_does_not_know_is_refused_and_the_others_work() {
 fn trap_hsa_override_gfx_version_is_set() {
     let simulator = Simulator::new().env("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
     simulator.devices("gfx1031,gfx90a").run(|| {
-        let shown = fact(&compute_rocm::report().facts, "HSA_OVERRIDE_GFX_VERSION");
+        let shown = fact(
+            &compute_rocm::report().diagnostics,
+            "HSA_OVERRIDE_GFX_VERSION",
+        );
         assert_mentions(shown, &["10.3.0", "poses as this architecture"]);
         let device = compute_rocm::device(0).unwrap();
         assert_eq!(device.info().gpu.as_ref().unwrap().architecture, "gfx1030");

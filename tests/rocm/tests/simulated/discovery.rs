@@ -14,7 +14,7 @@ fn set_variable(name: &str, value: &Path) {
 }
 
 fn hip_in_use() -> String {
-    fact(&compute_rocm::report().facts, "HIP")
+    fact(&compute_rocm::report().diagnostics, "HIP")
 }
 
 /// A copy of the libraries of ROCm `major` whose names start with one of `stems`.
@@ -115,7 +115,7 @@ fn a_broken_library_is_passed_over_and_reported() {
     Simulator::new().run(|| {
         let root = partial_installation(7, &[]);
         fs::write(root.path().join("lib/libamdhip64.so.7"), "truncated").unwrap();
-        let passed_over = fact(&compute_rocm::report().facts, "passed over");
+        let passed_over = fact(&compute_rocm::report().diagnostics, "passed over");
         assert_mentions(passed_over, &["libamdhip64.so.7", "too short"]);
         check_device(&compute_rocm::device(0).unwrap());
     });
@@ -128,7 +128,7 @@ fn a_library_that_is_not_hip_is_named_with_what_it_lacks() {
         let lib = root.path().join("lib");
         fs::rename(lib.join("libhiprtc.so.7"), lib.join("libamdhip64.so.7")).unwrap();
         assert_mentions(
-            fact(&compute_rocm::report().facts, "passed over"),
+            fact(&compute_rocm::report().diagnostics, "passed over"),
             &["lacks hipInit"],
         );
     });
@@ -140,7 +140,7 @@ fn with_no_library_the_error_says_where_it_looked_and_a_retry_can_succeed() {
         set_variable("ROCM_PATH", "/no/such/rocm".as_ref());
         // The search ends at the standard folders, so a ROCm of this machine's own is found.
         if let Some((_, hip)) = compute_rocm::report()
-            .facts
+            .diagnostics
             .iter()
             .find(|(name, _)| name == "HIP")
         {
