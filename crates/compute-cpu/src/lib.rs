@@ -32,7 +32,7 @@ use std::sync::OnceLock;
 use compute_core::{Device, Result};
 
 use backend::Cpu;
-pub use memory::{borrow, borrow_mut};
+pub use memory::{borrow_memory, borrow_memory_mut};
 use simd::Isa;
 pub use simd::SimdLevel;
 

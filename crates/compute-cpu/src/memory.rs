@@ -11,7 +11,7 @@ pub(crate) struct Memory {
     _lease: Option<Lease>,
 }
 
-// SAFETY: it owns its bytes, or was promised the same access by the caller of `borrow`.
+// SAFETY: it owns its bytes, or was promised the same access by the caller of `borrow_memory`.
 unsafe impl Send for Memory {}
 // SAFETY: nothing is written through a shared reference.
 unsafe impl Sync for Memory {}
@@ -39,8 +39,9 @@ impl Memory {
     pub fn start_mut(&mut self) -> Result<*mut u8> {
         if !self.writable {
             return Err(Error::InvalidArgument {
-                op: "borrow",
-                detail: "this memory was borrowed for reading; use `borrow_mut` to write".into(),
+                op: "borrow_memory",
+                detail: "this memory was borrowed for reading; use `borrow_memory_mut` to write"
+                    .into(),
             });
         }
         Ok(self.start)
@@ -69,7 +70,7 @@ impl Memory {
 /// let values = [1.0f32, 2.0, 3.0];
 /// let cpu = compute_cpu::device()?;
 /// // SAFETY: `values` outlives the buffer, and does not change.
-/// let buffer = unsafe { compute_cpu::borrow(&cpu, values.as_ptr().cast(), size_of_val(&values))? };
+/// let buffer = unsafe { compute_cpu::borrow_memory(&cpu, values.as_ptr().cast(), size_of_val(&values))? };
 /// assert_eq!(buffer.to_vec::<f32>()?, values);
 /// # Ok::<(), compute_core::Error>(())
 /// ```
@@ -80,7 +81,7 @@ impl Memory {
 /// # Safety
 /// The range lies in one allocation. Whenever the buffer is used, through a clone or a recorded
 /// graph too, the bytes that the use addresses are initialised, and nothing writes to them.
-pub unsafe fn borrow(device: &Device, start: *const u8, size: usize) -> Result<Buffer> {
+pub unsafe fn borrow_memory(device: &Device, start: *const u8, size: usize) -> Result<Buffer> {
     device.adopt(Memory {
         start: start.cast_mut(),
         size,
@@ -89,15 +90,15 @@ pub unsafe fn borrow(device: &Device, start: *const u8, size: usize) -> Result<B
     })
 }
 
-/// Like [`borrow`], but ops may also write to the buffer.
+/// Like [`borrow_memory`], but ops may also write to the buffer.
 ///
 /// # Errors
 /// [`Error::InvalidArgument`] if `device` is not one of this crate's.
 ///
 /// # Safety
-/// As for [`borrow`]; and the bytes that a use writes are valid for writes, and nothing else reads
+/// As for [`borrow_memory`]; and the bytes that a use writes are valid for writes, and nothing else reads
 /// them meanwhile, not even another buffer in the same op.
-pub unsafe fn borrow_mut(device: &Device, start: *mut u8, size: usize) -> Result<Buffer> {
+pub unsafe fn borrow_memory_mut(device: &Device, start: *mut u8, size: usize) -> Result<Buffer> {
     device.adopt(Memory {
         start,
         size,

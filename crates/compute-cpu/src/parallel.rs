@@ -8,7 +8,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
@@ -21,8 +21,22 @@ const RANGES_PER_THREAD: usize = 8;
 /// About as long as it takes to sleep and be woken.
 const SPIN: Duration = Duration::from_micros(100);
 
+/// The size of the caller's pool, or 1 where the system refuses to start threads.
 pub(crate) fn threads() -> usize {
-    rayon::current_num_threads()
+    // Left to start its global pool by itself, rayon panics on that refusal. An error with no
+    // source says only that the pool is there already.
+    static HAS_GLOBAL_POOL: LazyLock<bool> = LazyLock::new(|| {
+        let outcome = rayon::ThreadPoolBuilder::new().build_global();
+        outcome
+            .err()
+            .is_none_or(|error| std::error::Error::source(&error).is_none())
+    });
+    let has_pool = rayon::current_thread_index().is_some() || *HAS_GLOBAL_POOL;
+    if has_pool {
+        rayon::current_num_threads()
+    } else {
+        1
+    }
 }
 
 /// How many threads to use on work that would take one thread about `nanos`.

@@ -48,7 +48,7 @@ impl<'a> Input<'a> {
             let name = operand.name();
             let detail = format!("`{name}` is at {start:p}, which is not aligned for {dtype}");
             return Err(Error::InvalidArgument {
-                op: "borrow",
+                op: "borrow_memory",
                 detail,
             });
         }

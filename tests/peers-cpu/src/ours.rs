@@ -11,9 +11,9 @@ pub fn time(case: Case, y: &mut [f32]) -> Result<f64> {
     // SAFETY: the slices outlive the buffers, and are not used meanwhile.
     let (a, b, y) = unsafe {
         (
-            compute_cpu::borrow(&device, case.a.as_ptr().cast(), size_of_val(case.a))?,
-            compute_cpu::borrow(&device, case.b.as_ptr().cast(), size_of_val(case.b))?,
-            compute_cpu::borrow_mut(&device, y.as_mut_ptr().cast(), size_of_val(y))?,
+            compute_cpu::borrow_memory(&device, case.a.as_ptr().cast(), size_of_val(case.a))?,
+            compute_cpu::borrow_memory(&device, case.b.as_ptr().cast(), size_of_val(case.b))?,
+            compute_cpu::borrow_memory_mut(&device, y.as_mut_ptr().cast(), size_of_val(y))?,
         )
     };
     let inputs = &[&a, &b, &b][..op.inputs().len()];

@@ -2,7 +2,7 @@
 
 use compute_core::op::{Fill, Unary, UnaryFunction};
 use compute_core::{DType, Error, Layout, Result, TensorSpec};
-use compute_cpu::{borrow, borrow_mut};
+use compute_cpu::{borrow_memory, borrow_memory_mut};
 
 #[test]
 fn interleaved_views_of_one_array_are_input_and_output() -> Result<()> {
@@ -15,8 +15,8 @@ fn interleaved_views_of_one_array_are_input_and_output() -> Result<()> {
     // SAFETY: the op reads only the even elements, and writes only the odd ones.
     let (x, y) = unsafe {
         (
-            borrow(&device, start, size)?,
-            borrow_mut(&device, start, size)?,
+            borrow_memory(&device, start, size)?,
+            borrow_memory_mut(&device, start, size)?,
         )
     };
     device.run(&sqrt.into(), &[&x], &[&y])?;
@@ -29,7 +29,7 @@ fn a_shared_borrow_is_never_written() -> Result<()> {
     let device = compute_cpu::device()?;
     let values = [7u8; 4];
     // SAFETY: `values` outlives the buffer, and does not change.
-    let buffer = unsafe { borrow(&device, values.as_ptr(), 4)? };
+    let buffer = unsafe { borrow_memory(&device, values.as_ptr(), 4)? };
     let fill = Fill::new(0, TensorSpec::contiguous(DType::U8, &[4])?)?.into();
     for outcome in [device.run(&fill, &[], &[&buffer]), buffer.write(0, &[0u8])] {
         assert!(
@@ -48,7 +48,7 @@ fn memory_that_is_misaligned_for_the_dtype_is_refused() -> Result<()> {
     let device = compute_cpu::device()?;
     let mut words = [0u32; 2];
     // SAFETY: these four bytes are inside `words`, which outlives the buffer.
-    let buffer = unsafe { borrow_mut(&device, words.as_mut_ptr().cast::<u8>().add(1), 4)? };
+    let buffer = unsafe { borrow_memory_mut(&device, words.as_mut_ptr().cast::<u8>().add(1), 4)? };
     let fill = Fill::new(1, TensorSpec::contiguous(DType::F32, &[1])?)?.into();
     let error = device.run(&fill, &[], &[&buffer]).unwrap_err();
     assert!(error.to_string().contains("not aligned for f32"), "{error}");
@@ -58,6 +58,6 @@ fn memory_that_is_misaligned_for_the_dtype_is_refused() -> Result<()> {
 #[test]
 fn only_a_cpu_device_borrows() {
     // SAFETY: the range is empty.
-    let outcome = unsafe { borrow(&compute_reference::device(), [].as_ptr(), 0) };
+    let outcome = unsafe { borrow_memory(&compute_reference::device(), [].as_ptr(), 0) };
     assert!(matches!(outcome, Err(Error::InvalidArgument { .. })));
 }

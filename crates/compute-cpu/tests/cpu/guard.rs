@@ -62,7 +62,7 @@ fn run_against_both_guards(device: &Device, op: &Op) -> Result<()> {
         let lend = |(mapping, &size): (&Mapping, &usize)| {
             let offset = if at_end { mapping.usable - size } else { 0 };
             // SAFETY: the bytes are inside the mapping, which outlives the buffer.
-            unsafe { compute_cpu::borrow_mut(device, mapping.start.add(offset), size) }
+            unsafe { compute_cpu::borrow_memory_mut(device, mapping.start.add(offset), size) }
         };
         let buffers = mappings
             .iter()

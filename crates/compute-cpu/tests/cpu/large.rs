@@ -5,7 +5,7 @@ use compute_core::{DType, Layout, Op, Result, TensorSpec};
 use rayon::prelude::*;
 
 use crate::support::Order::{Columns, Padded, Rows, Scattered};
-use crate::support::{Data, Order, assert_within, devices, spec, with_threads};
+use crate::support::{Data, Order, assert_within, devices, rerun, spec, with_threads};
 
 pub fn ops(dtype: DType, shape: [usize; 3], from: Order, to: Order) -> Result<Vec<Op>> {
     let [depth, height, width] = shape;
@@ -121,5 +121,26 @@ fn a_norm_larger_than_the_caches_equals_its_rows_run_alone() -> Result<()> {
     };
     let alone = normalize(1)?;
     assert!(normalize(8192)?.chunks(WIDTH).all(|row| row == alone));
+    Ok(())
+}
+
+#[test]
+fn the_environment_may_refuse_threads() -> Result<()> {
+    let impossible_stack = ("RUST_MIN_STACK", "1000000000000000000");
+    if std::env::var(impossible_stack.0).as_deref() != Ok(impossible_stack.1) {
+        rerun("the_environment_may_refuse_threads", &[impossible_stack]);
+        return Ok(());
+    }
+    let device = compute_cpu::device()?;
+    assert!(
+        device
+            .diagnostics()
+            .contains(&("threads".into(), "1".into()))
+    );
+    let fill = Fill::new(3, TensorSpec::contiguous(DType::U8, &[1 << 22])?)?.into();
+    assert_eq!(
+        device.run_new(&fill, &[])?[0].to_vec::<u8>()?,
+        vec![3; 1 << 22]
+    );
     Ok(())
 }

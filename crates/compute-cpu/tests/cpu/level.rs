@@ -1,9 +1,9 @@
 //! The choice of a SIMD level.
 
-use std::process::Command;
-
 use compute_core::Error;
 use compute_cpu::{SimdLevel, device, device_at};
+
+use crate::support::rerun;
 
 #[test]
 fn each_level_has_one_device_that_names_it() {
@@ -44,13 +44,7 @@ fn the_environment_chooses_the_level() {
         ("avx3", "COMPUTE_SIMD: `avx3` is not one of"),
     ];
     for (value, expected) in cases {
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        child.arg("the_environment_chooses_the_level");
-        let output = child
-            .envs([("COMPUTE_SIMD", value), (EXPECTED, expected)])
-            .output()
-            .unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout);
-        assert!(printed.contains("ok. 1 passed"), "{printed}");
+        let variables = [("COMPUTE_SIMD", value), (EXPECTED, expected)];
+        rerun("the_environment_chooses_the_level", &variables);
     }
 }

@@ -1,5 +1,7 @@
 //! Seeded operands, and running an op on them.
 
+use std::process::Command;
+
 use compute_core::op::{Operand, philox};
 use compute_core::{Buffer, DType, Device, Layout, Op, Scalar, TensorSpec};
 use compute_cpu::SimdLevel;
@@ -14,6 +16,16 @@ pub fn devices() -> Vec<Device> {
 pub fn with_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
     pool.build().unwrap().install(work)
+}
+
+/// Runs one test in a process of its own, with these environment variables.
+pub fn rerun(test: &str, variables: &[(&str, &str)]) {
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child
+        .args([test, "--test-threads=1"])
+        .envs(variables.iter().copied());
+    let printed = String::from_utf8(child.output().unwrap().stdout).unwrap();
+    assert!(printed.contains("ok. 1 passed"), "{printed}");
 }
 
 /// How a tensor's last two axes lie in memory.

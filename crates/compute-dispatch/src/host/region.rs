@@ -101,7 +101,7 @@ impl<'a> Region<'a> {
     /// and dropped within `'a`: no graph may record it.
     pub(super) unsafe fn lend(&self, cpu: &Device) -> Result<Buffer> {
         // SAFETY: the caller's promise, with that of `new`.
-        unsafe { compute_cpu::borrow_mut(cpu, self.start, self.spec.buffer_size()) }
+        unsafe { compute_cpu::borrow_memory_mut(cpu, self.start, self.spec.buffer_size()) }
     }
 
     /// The bytes of its distinct elements: what a transfer moves.
