@@ -10,6 +10,7 @@ mod pool;
 mod retired;
 mod staging;
 mod stream;
+mod streaming;
 mod timing;
 mod transfer;
 mod vendor_blas;

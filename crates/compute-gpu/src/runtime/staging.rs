@@ -3,6 +3,7 @@
 use compute_core::Result;
 
 use super::stream::{Pinned, Stream};
+use super::streaming;
 use crate::driver::{DevicePtr, Handle};
 
 /// Two pinned chunks, so that the host can work on one while the device works on the other.
@@ -92,7 +93,7 @@ impl Lane {
     pub(super) unsafe fn fill(&mut self, offset: usize, bytes: &[u8]) {
         let to = self.part(offset, bytes.len());
         // SAFETY: the part is inside our memory, and the caller says that it is not in use.
-        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+        unsafe { streaming::copy(bytes.as_ptr(), to, bytes.len()) }
     }
 
     /// Fills `bytes` from `offset` in the current chunk.
@@ -102,7 +103,7 @@ impl Lane {
     pub(super) unsafe fn drain(&self, offset: usize, bytes: &mut [u8]) {
         let from = self.part(offset, bytes.len());
         // SAFETY: the part is inside our memory, and the caller says that it is written.
-        unsafe { from.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) }
+        unsafe { streaming::copy(from, bytes.as_mut_ptr(), bytes.len()) }
     }
 
     /// Queues a copy between `offset` in the current chunk and `address`.

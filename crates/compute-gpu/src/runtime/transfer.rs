@@ -10,11 +10,20 @@ use super::{Runtime, Stream};
 use crate::driver::DevicePtr;
 use crate::parallel::{self, lock};
 
-/// Of 0.5 to 8 MiB, this was the fastest or close to it for 4, 16 and 256 MiB on an H100's host.
-const CHUNK_SIZE: usize = 1 << 20;
+const LARGEST_CHUNK: usize = 2 << 20;
 
-/// On that host's 16 cores, 12 threads beat both 8 and 16.
+/// On an H100 host's 16 cores, 12 threads beat both 8 and 16.
 const MAX_LANES: usize = 12;
+
+/// On an H100's host 1 MiB was best for 4 and 16 MiB, where it keeps more threads busy. At 256 MiB
+/// it tied with 2 MiB, which takes the lock half as often; 0.5 MiB was held to 15 GB/s.
+fn chunk_size(size: usize) -> usize {
+    if size < 64 << 20 {
+        LARGEST_CHUNK / 2
+    } else {
+        LARGEST_CHUNK
+    }
+}
 
 impl Runtime {
     /// Copies `bytes` to `address`, which has room for them. It does not wait for the device.
@@ -29,8 +38,8 @@ impl Runtime {
             });
         }
         let chunks = (address..)
-            .step_by(CHUNK_SIZE)
-            .zip(bytes.chunks(CHUNK_SIZE));
+            .step_by(chunk_size(size))
+            .zip(bytes.chunks(chunk_size(size)));
         self.through_lanes(size, chunks, |lane, chunks| {
             for (address, chunk) in chunks {
                 self.with_stream(|stream| lane.wait(stream))?;
@@ -60,8 +69,8 @@ impl Runtime {
             });
         }
         let chunks = (address..)
-            .step_by(CHUNK_SIZE)
-            .zip(bytes.chunks_mut(CHUNK_SIZE));
+            .step_by(chunk_size(size))
+            .zip(bytes.chunks_mut(chunk_size(size)));
         self.through_lanes(size, chunks, |lane, chunks| {
             // Each round asks for the next chunk before it empties the one asked for last.
             let mut asked: Option<&mut [u8]> = None;
@@ -116,11 +125,11 @@ impl Runtime {
         chunks: I,
         transfer: impl Fn(&mut Lane, &mut dyn Iterator<Item = I::Item>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let mut wanted = (size / CHUNK_SIZE).clamp(1, MAX_LANES.min(parallel::cores()));
+        let mut wanted = (size / chunk_size(size)).clamp(1, MAX_LANES.min(parallel::cores()));
         let mut lanes = lock(&self.lanes);
         while lanes.len() < wanted {
             match self
-                .with_stream(|stream| Lane::new(stream, CHUNK_SIZE).map(|lane| lanes.push(lane)))
+                .with_stream(|stream| Lane::new(stream, LARGEST_CHUNK).map(|lane| lanes.push(lane)))
             {
                 Err(Error::OutOfMemory { .. }) if !lanes.is_empty() => wanted = lanes.len(),
                 result => result?,

@@ -13,8 +13,8 @@ fn noise(len: usize) -> Vec<u8> {
 
 on_every_gpu! {
     fn any_size_arrives_whole_at_an_odd_offset(device) {
-        let edges = [64 << 10, 2 * MIB, 4 * MIB].map(|edge| [edge - 1, edge, edge + 1]);
-        for &size in edges.as_flattened().iter().chain(&[1, 27 * MIB + 5]) {
+        let edges = [64 << 10, MIB, 2 * MIB].map(|edge| [edge - 1, edge, edge + 1]);
+        for &size in edges.as_flattened().iter().chain(&[1, 27 * MIB + 5, 65 * MIB + 3]) {
             let (buffer, sent) = (device.alloc(size + 6)?, noise(size));
             buffer.write(3, &sent)?;
             assert_same(&buffer.to_vec()?, &[&[0; 3], &sent[..], &[0; 3]].concat());
