@@ -89,6 +89,7 @@ fn operands_reach_rocblas_as_they_are() {
             cost_of(&of(&[8, 1, 32], &[32, 48]).linear(paths::GELU_ERF)),
             (0, 1)
         );
+        assert_eq!(cost_of(&of(&[1, 64], &[64, 1025])), (1, 0));
         assert_eq!(cost_of(&paths::split_trial(&simulated())), (7, 8));
     });
 }

@@ -4,8 +4,8 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::{DType, GpuInfo, Result};
 
 use super::argument::Argument;
-use super::finish;
 use super::product::{FEW_ROWS, Operand, Product};
+use super::{finish, vendor};
 use crate::plan::module::{Family, dtype_code};
 use crate::plan::{Module, Planner};
 
@@ -17,6 +17,10 @@ const STEPS_IN_FLIGHT: usize = 4;
 
 /// On an H100, prefetching saved 0.3 us with 3 MB of `b`, nothing with 5 MB, and cost time beyond.
 const MOST_PREFETCHED_PER_UNIT: usize = 32 << 10;
+
+/// On an H100 we read unaligned bf16 rows at 1.3 TB/s and cuBLAS at 2.2, which outweighs our quicker
+/// start from about 4 MB.
+const MOST_UNALIGNED_PER_UNIT: usize = 32 << 10;
 
 static FAMILY: Family = family!("matmul_skinny", ["DTYPE", "ROWS", "ALONG_K"]);
 
@@ -147,8 +151,8 @@ pub(super) fn modules() -> Vec<Module> {
 }
 
 /// Plans the product if it is skinny, and says whether it was.
-pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool> {
-    let product = &product.with_short_side_down();
+pub(super) fn plan(planner: &mut Planner<'_>, given: &Product) -> Result<bool> {
+    let product = &given.with_short_side_down();
     let Some(kernel) = Kernel::of(product) else {
         return Ok(false);
     };
@@ -156,15 +160,19 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
     if (!packed && kernel.rows > 1) || !product.has_near_operands() {
         return Ok(false);
     }
+    let units = planner.gpu().compute_units as usize;
+    let bytes_of_b = (product.batch() * product.n).saturating_mul(product.k * product.dtype.size());
+    let is_slow = !packed && !kernel.along_k && bytes_of_b > MOST_UNALIGNED_PER_UNIT * units;
+    if is_slow && vendor::plan(planner, given)? {
+        return Ok(true);
+    }
     let (across, along) = kernel.block(product, planner.gpu(), packed);
     let strips = product.n.div_ceil(across * kernel.columns());
     let blocks = strips * product.batch();
     let round = along * kernel.depth();
-    let units = planner.gpu().compute_units as usize;
     // A second launch pays only for a long k, or where narrow loads need many threads.
     let (wanted, rounds) = if packed { (units, 16) } else { (8 * units, 8) };
     let parts = (wanted / blocks).min(product.k / (rounds * round));
-    let bytes_of_b = (product.batch() * product.n).saturating_mul(product.k * product.dtype.size());
     let argument = Argument::in_parts(planner, product, parts, round)?;
     let skinny = Skinny {
         strips: strips as u64,
