@@ -4,7 +4,7 @@ use crate::DType;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, with the values that caused it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// Shapes that do not fit together.

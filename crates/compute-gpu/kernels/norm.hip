@@ -74,17 +74,14 @@ struct Norm {
           weight(piece, arguments.weight + (arguments.weighted ? piece.first_column : 0)),
           bias(piece, arguments.bias + (arguments.biased ? piece.first_column : 0)) {}
 
-    // Parameters are loaded along with the data where registers allow, so that the writing does not
-    // wait for them: always at the edges, and with EARLY in the vectors too.
-    template <int N> DEVICE static constexpr bool is_early(Slot<N>) { return EARLY || N == 1; }
-
     DEVICE void read(const Piece &piece) {
         Reader<T, SHIFTED> x(piece, piece.start<T>(arguments.x));
         Reader<T, SHIFTED> residual(piece, piece.start<T>(arguments.residual));
         auto fetch = [&](auto slot, bool present) {
             x.fetch_if(slot, present);
             if (RESIDUAL) residual.fetch_if(slot, present);
-            if (!is_early(slot)) return;
+            // The edges' parameters come now, so that writing does not wait for each in turn.
+            if (slot.size > 1) return;
             weight.fetch_if(slot, present && arguments.weighted);
             bias.fetch_if(slot, present && arguments.biased);
         };
@@ -159,7 +156,7 @@ struct Norm {
             UNROLL for (int i = 0; i < slot.size; i++) {
                 values[i] = multiply_add(multiply_add(values[i], moments.scale, -moments.pivot), factor, shift);
             }
-            if (is_early(slot)) {
+            if (slot.size == 1) {
                 weight.get(slot, weights), bias.get(slot, biases);
                 UNROLL for (int i = 0; i < slot.size; i++) {
                     values[i] = multiply_add(values[i], arguments.weighted ? weights[i] : 1, biases[i]);

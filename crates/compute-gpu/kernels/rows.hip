@@ -10,6 +10,8 @@ typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
 typedef Dtype<PARAMETER_DTYPE>::Type Parameter;
 
+#define MAX_THREADS 1024
+
 constexpr int WIDE = per_vector<T>;
 constexpr int HELD = VECTORS * WIDE + EDGES;
 
@@ -163,7 +165,7 @@ template <class Value> struct Exchange {
 
     // Each aligned run of `lanes()` lanes gets the values of all waves, padded with `neutral`.
     DEVICE Value operator()(Value ours, Value neutral) {
-        __shared__ Value values[2][1024 / WAVE_SIZE];
+        __shared__ Value values[2][MAX_THREADS / WAVE_SIZE];
         turn ^= 1;
         if (threadIdx.x % WAVE_SIZE == 0) values[turn][threadIdx.x / WAVE_SIZE] = ours;
         __syncthreads();

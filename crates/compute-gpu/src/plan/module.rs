@@ -7,7 +7,7 @@ use compute_core::{DType, Scalar};
 /// The source that comes before every kernel of ours, and before a user's if they want it.
 pub(crate) const PRELUDE: &str = include_str!("../../kernels/prelude.hip");
 
-const MAX_PARAMETERS: usize = 12;
+const MAX_PARAMETERS: usize = 10;
 
 /// A kernel source, with the names of the macros that specialise it.
 #[derive(Debug)]

@@ -119,5 +119,5 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
 }
 
 pub(super) fn sample_modules() -> Vec<Module> {
-    rows::sample_modules(&FAMILY)
+    rows::sample_modules(&FAMILY, true)
 }

@@ -88,5 +88,5 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
 }
 
 pub(super) fn sample_modules() -> Vec<Module> {
-    rows::sample_modules(&FAMILY)
+    rows::sample_modules(&FAMILY, false)
 }

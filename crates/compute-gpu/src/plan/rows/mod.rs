@@ -84,7 +84,7 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
     let [outer, middle, inner] = axes.sizes;
     let count = (outer * middle * inner) as usize;
     let sharing = Sharing::new(&class, planner.gpu(), width);
-    let segments = width.div_ceil(sharing.segment_width);
+    let segments = sharing.segments;
     let mut rows = Rows {
         count: count as u64,
         inner: [middle, inner],
@@ -111,11 +111,7 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
 
     let summaries = planner.scratch(DType::I64, &[count * segments * SUMMARY_WORDS])?;
     rows.summaries = summaries.address();
-    if segments
-        <= sharing
-            .segments_at_once(planner.gpu())
-            .min(MOST_SEGMENTS_TOGETHER)
-    {
+    if sharing.together && segments <= MOST_SEGMENTS_TOGETHER {
         copy::plan_fill(planner, Scalar::Int(-1), summaries)?;
         launch(planner, "segments", blocks, threads, rows);
     } else {

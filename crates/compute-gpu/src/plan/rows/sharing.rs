@@ -1,4 +1,4 @@
-//! How rows are shared out among threads. The figures are shares of a copy's speed on an H100.
+//! How rows are shared out among threads. Percentages are of a copy's speed on an H100.
 
 use compute_core::{DType, GpuInfo};
 
@@ -6,8 +6,31 @@ use super::Alignment;
 use crate::plan::Module;
 use crate::plan::module::{Family, dtype_code};
 
+/// `MAX_THREADS` of rows.hip. It leaves each thread 64 registers on NVIDIA and 128 on AMD.
+const MAX_THREADS: usize = 1024;
+/// A block of rows that are each within a wave. 256 was no faster.
+const SMALL_BLOCK: usize = 128;
+/// Fewer lanes leave less than 64 bytes of a row to each load: 87% against 99% at width 64.
+const LEAST_GROUP: usize = 4;
+/// Up to this size a group is a constant, which gains up to 6 points. Past it, it gains nothing.
+const MOST_CONSTANT_GROUP: usize = 16;
+/// How far ahead to prefetch, for each compute unit. 24 KiB was up to 6 points slower, and
+/// 128 KiB is evicted before it is used.
+const PREFETCH_BYTES_PER_UNIT: usize = 40 << 10;
+/// Smaller groups spend more on asking for a prefetch than it saves.
+const LEAST_PREFETCHING_GROUP: usize = 16;
+/// Threads for a segment. Every block reads all its row's summaries, so past 16 segments fewer
+/// and larger ones win: 68% against 57% at 2^20 columns. 1024 was slower than either.
+const SEGMENT_THREADS: [usize; 2] = [256, 512];
+const MOST_SMALL_SEGMENTS: usize = 16;
+/// The threads of each compute unit that one row may take while its blocks wait for each other:
+/// a little over half of those that fit, so that the next row can load meanwhile.
+const WAITING_THREADS_PER_UNIT: usize = 576;
+/// The vectors that a thread may have loaded and not yet widened.
+const LOADS_IN_FLIGHT: usize = 8;
+
 /// A family's parameters are these, with its own switch for a second input at the end.
-pub(in crate::plan) const fn parameters(second_input: &'static str) -> [&'static str; 12] {
+pub(in crate::plan) const fn parameters(second_input: &'static str) -> [&'static str; 10] {
     [
         "DTYPE",
         "PARAMETER_DTYPE",
@@ -16,21 +39,10 @@ pub(in crate::plan) const fn parameters(second_input: &'static str) -> [&'static
         "EDGES",
         "SHIFTED",
         "SPLIT",
-        "EARLY",
         "GROUP",
-        "MAX_THREADS",
         "MIN_BLOCKS",
         second_input,
     ]
-}
-
-fn knob(name: &str, default: usize) -> usize {
-    let t = std::thread::current();
-    t.name()
-        .unwrap_or("")
-        .split(',')
-        .find_map(|kv| kv.strip_prefix(name)?.strip_prefix('=')?.parse().ok())
-        .unwrap_or(default)
 }
 
 /// What a kernel is specialised on, apart from the width.
@@ -41,173 +53,250 @@ pub(in crate::plan) struct Class {
     pub(in crate::plan) parameter_dtype: DType,
     pub(in crate::plan) alignment: Alignment,
     pub(in crate::plan) second_input: bool,
-    /// Whether each column has a weight or a bias to load.
+    /// Whether it needs registers for a weight and a bias.
     pub(in crate::plan) is_norm: bool,
+}
+
+impl Class {
+    /// The vectors that a thread takes of a row of `row_vectors`. Four is best unless it would
+    /// leave many lanes idle or the registers short; each exception gained 7 to 30 points.
+    fn vectors_per_thread(&self, row_vectors: usize) -> usize {
+        let Alignment { ragged, shifted } = self.alignment;
+        let (half, two_inputs) = (self.dtype.is_half(), self.second_input);
+        let block_holds = |vectors: usize| row_vectors <= vectors * MAX_THREADS;
+        match row_vectors {
+            ..=8 => 2,
+            9..=12 if half && !two_inputs => 3,
+            9..=32 if ragged => 2,
+            33..=48 | 65..=96 if half => 3,
+            _ if two_inputs && half && (block_holds(2) || !block_holds(4)) => 2,
+            _ if two_inputs && !half && ragged && shifted && block_holds(3) => 3,
+            _ if !(half || two_inputs || shifted || self.is_norm || block_holds(4))
+                && block_holds(8) =>
+            {
+                8
+            }
+            _ => 4,
+        }
+    }
 }
 
 pub(super) struct Sharing {
     pub(super) segment_width: usize,
+    pub(super) segments: usize,
+    /// Whether the device can be expected to run all the segments of a row at once.
+    pub(super) together: bool,
     pub(super) group: usize,
     pub(super) groups_per_block: usize,
     pub(super) prefetch_distance: usize,
     vectors: usize,
     edges: usize,
-    split: bool,
 }
 
 impl Sharing {
     pub(super) fn new(class: &Class, gpu: &GpuInfo, width: usize) -> Self {
-        let (wave, wide) = (gpu.wave_size as usize, 16 / class.dtype.size());
-        let Alignment { ragged, shifted } = class.alignment;
-        let inputs = 1 + usize::from(class.second_input);
-        let most_threads = gpu.max_threads_per_block.min(1024) as usize;
+        let (wave, units) = (gpu.wave_size as usize, gpu.compute_units as usize);
+        let most_threads = MAX_THREADS.min(gpu.max_threads_per_block as usize);
+        let wide = 16 / class.dtype.size();
         let row_vectors = (width / wide).max(1);
-        let half = class.dtype.is_half();
-        let vectors = knob(
-            "VEC",
-            match row_vectors {
-                ..=8 => 2,
-                ..=32 if ragged => 2,
-                65..=96 if half && class.second_input => 3,
-                _ if half && class.second_input => 2,
-                _ if !half
-                    && !shifted
-                    && !class.second_input
-                    && (4 * most_threads + 1..=8 * most_threads).contains(&row_vectors) =>
-                {
-                    8
-                }
-                _ => 4,
-            },
-        );
+        let vectors = class.vectors_per_thread(row_vectors);
+
         let split = row_vectors > vectors * most_threads;
-        let segment_threads = knob(
-            "SEG",
-            if row_vectors <= vectors * 256 * 16 {
-                256
-            } else {
-                512
-            },
-        )
-        .min(most_threads);
-        let segments = if split {
-            width.div_ceil(segment_threads * vectors * wide)
-        } else {
-            1
-        };
         let segment_width = if split {
-            width.div_ceil(segments).next_multiple_of(wide * wave)
+            let [small, large] =
+                SEGMENT_THREADS.map(|threads| threads.min(most_threads) * vectors * wide);
+            let most = if width <= small * MOST_SMALL_SEGMENTS {
+                small
+            } else {
+                large
+            };
+            width
+                .div_ceil(width.div_ceil(most))
+                .next_multiple_of(wide * wave)
         } else {
             width
         };
-        let threads = (segment_width / wide).div_ceil(vectors).max(4);
+        let segments = width.div_ceil(segment_width);
+        let threads = (segment_width / wide).div_ceil(vectors).max(LEAST_GROUP);
         let group = if threads <= wave {
             threads.next_power_of_two()
         } else {
             threads.next_multiple_of(wave)
         };
-        let prefetched = knob("PRE", 40) * 1024 * gpu.compute_units as usize;
-        // A head and a tail are each less than a vector, and leave whole vectors between them.
-        let edge_elements = width % wide
-            + if width % wide == wide - 1 && !split {
-                0
-            } else {
-                wide
-            };
-        let mut sharing = Self {
+
+        // With two f32 inputs, waiting at the full share lost to reading twice: 60% against 72%.
+        let share = if class.second_input && !class.dtype.is_half() {
+            2
+        } else {
+            1
+        };
+        let together =
+            segments == 1 || segments * group * share <= units * WAITING_THREADS_PER_UNIT;
+        let row_bytes = (1 + usize::from(class.second_input)) * width * class.dtype.size();
+        let prefetches = together && group >= LEAST_PREFETCHING_GROUP;
+        // A head and a tail are each less than a vector, and have whole vectors between them.
+        let left_over = width % wide;
+        let edge_elements = if left_over == wide - 1 && !split {
+            left_over
+        } else {
+            left_over + wide
+        };
+        Self {
             segment_width,
+            segments,
+            together,
             group,
             groups_per_block: if group > wave || split {
                 1
             } else {
-                128 / group
+                SMALL_BLOCK / group
             },
-            prefetch_distance: 0,
-            vectors,
-            edges: if ragged {
-                edge_elements.div_ceil(group).max(1)
+            prefetch_distance: if prefetches {
+                (units * PREFETCH_BYTES_PER_UNIT / row_bytes).max(1)
             } else {
                 0
             },
-            split,
-        };
-        if group >= knob("PREG", 16) && prefetched > 0 && segments <= sharing.segments_at_once(gpu)
-        {
-            sharing.prefetch_distance = (prefetched / (inputs * width * class.dtype.size())).max(1);
+            vectors,
+            edges: if class.alignment.ragged {
+                edge_elements.div_ceil(group)
+            } else {
+                0
+            },
         }
-        sharing
-    }
-
-    pub(super) fn segments_at_once(&self, gpu: &GpuInfo) -> usize {
-        (gpu.compute_units as usize * knob("ONCE", 576) / self.group).max(1)
     }
 
     pub(super) fn module(&self, class: &Class) -> Module {
         let shifted = class.alignment.shifted;
-        let loads = (1 + usize::from(shifted)) * (1 + usize::from(class.second_input));
+        let loads_per_vector = (1 + usize::from(shifted)) * (1 + usize::from(class.second_input));
         class.family.module([
             dtype_code(class.dtype),
             dtype_code(class.parameter_dtype),
             self.vectors as u32,
-            (knob("RAW", 8) / loads).min(self.vectors) as u32,
+            (LOADS_IN_FLIGHT / loads_per_vector).min(self.vectors) as u32,
             self.edges as u32,
             shifted.into(),
-            self.split.into(),
-            knob("EARLY", 0) as u32,
-            if self.group <= 16 {
+            (self.segments > 1).into(),
+            if self.group <= MOST_CONSTANT_GROUP {
                 self.group as u32
             } else {
                 0
             },
-            1024,
-            knob("MINB", (shifted && !class.is_norm).into()) as u32,
+            // Left to itself, NVIDIA's compiler spaces out a shifted softmax's loads: 79% against 98%.
+            (shifted && !class.is_norm).into(),
             class.second_input.into(),
         ])
     }
 }
 
-/// The modules of `family` for a spread of dtypes, alignments and widths.
-pub(in crate::plan) fn sample_modules(family: &'static Family) -> Vec<Module> {
+fn sample_gpu(wave_size: u32) -> GpuInfo {
     let mut gpu = GpuInfo::default();
-    (gpu.wave_size, gpu.compute_units, gpu.max_threads_per_block) = (32, 1, 1024);
+    (gpu.wave_size, gpu.compute_units, gpu.max_threads_per_block) = (wave_size, 1, 1024);
+    gpu
+}
+
+/// Modules of `family` for every dtype, among them the classes that need the most registers.
+pub(in crate::plan) fn sample_modules(family: &'static Family, is_norm: bool) -> Vec<Module> {
+    use DType::{BF16, F16, F32, F64};
+    // The dtypes, whether it is ragged and shifted, whether it has a second input, and the width.
     let samples = [
-        (
-            Alignment {
-                ragged: false,
-                shifted: false,
-            },
-            false,
-            4096,
-        ),
-        (
-            Alignment {
-                ragged: true,
-                shifted: false,
-            },
-            false,
-            65,
-        ),
-        (
-            Alignment {
-                ragged: true,
-                shifted: true,
-            },
-            true,
-            100_000,
-        ),
+        (F32, F32, false, false, 768),
+        (F32, F32, false, false, 32768),
+        (F32, F32, true, true, 100_001),
+        (F16, F16, true, false, 65),
+        (F16, F32, true, true, 32767),
+        (BF16, BF16, false, true, 4096),
+        (BF16, F32, true, false, 100_001),
+        (F64, F64, true, true, 1001),
     ];
-    let of_dtype = |&dtype: &DType| {
-        samples.map(|(alignment, second_input, width)| {
-            let class = Class {
-                family,
-                dtype,
-                parameter_dtype: dtype,
-                alignment,
-                second_input,
-                is_norm: family.name == "norm",
-            };
-            Sharing::new(&class, &gpu, width).module(&class)
-        })
+    let module = |(dtype, parameter_dtype, uneven, second_input, width)| {
+        let alignment = Alignment {
+            ragged: uneven,
+            shifted: uneven,
+        };
+        let class = Class {
+            family,
+            dtype,
+            parameter_dtype,
+            alignment,
+            second_input,
+            is_norm,
+        };
+        Sharing::new(&class, &sample_gpu(32), width).module(&class)
     };
-    DType::FLOATS.iter().flat_map(of_dtype).collect()
+    samples.map(module).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    static FAMILY: Family = Family {
+        name: "test",
+        sources: &[],
+        parameters: &parameters("SECOND"),
+    };
+
+    /// Each kind of op in each dtype, at both wave sizes.
+    fn for_each_kind(check: impl Fn(&dyn Fn(usize, bool) -> (Class, Sharing))) {
+        for &dtype in DType::FLOATS {
+            for kind in 0..8 {
+                let (second_input, is_norm) = (kind & 1 != 0, kind & 2 != 0);
+                let gpu = sample_gpu(if kind & 4 != 0 { 64 } else { 32 });
+                check(&|width, shifted| {
+                    let alignment = Alignment {
+                        ragged: width * dtype.size() % 16 != 0,
+                        shifted,
+                    };
+                    let class = Class {
+                        family: &FAMILY,
+                        dtype,
+                        parameter_dtype: dtype,
+                        alignment,
+                        second_input,
+                        is_norm,
+                    };
+                    (class, Sharing::new(&class, &gpu, width))
+                });
+            }
+        }
+    }
+
+    #[test]
+    fn widths_up_to_5000_need_at_most_40_modules() {
+        for_each_kind(|share| {
+            let shared = (1..=5000).map(|width| share(width, false));
+            let modules: HashSet<_> = shared
+                .map(|(class, sharing)| sharing.module(&class))
+                .collect();
+            assert!(modules.len() <= 40, "{}", modules.len());
+        });
+    }
+
+    #[test]
+    fn a_group_has_a_slot_for_every_element() {
+        for_each_kind(|share| {
+            for width in (1..600).chain((600..300_000).step_by(331)) {
+                let (class, sharing) = share(width, width % 3 == 0);
+                let wide = 16 / class.dtype.size();
+                assert!(sharing.group * sharing.groups_per_block <= MAX_THREADS);
+                let last = width - (sharing.segments - 1) * sharing.segment_width;
+                for piece in [sharing.segment_width, last] {
+                    for head in 0..if class.alignment.ragged {
+                        wide.min(piece + 1)
+                    } else {
+                        1
+                    } {
+                        let vectors = (piece - head) / wide;
+                        assert!(vectors <= sharing.vectors * sharing.group, "width {width}");
+                        assert!(
+                            piece - vectors * wide <= sharing.edges * sharing.group,
+                            "width {width}"
+                        );
+                    }
+                }
+            }
+        });
+    }
 }
