@@ -159,7 +159,10 @@ unsafe fn tile<V: Register, T: Widen, const ROWS: usize, const COLUMNS: usize>(
         let mut k = 0;
         while k < whole {
             for (values, b) in b_values.iter_mut().zip(b) {
-                prefetch(b.wrapping_byte_offset(ahead.bytes));
+                // With one row the CPU's prefetcher keeps up alone, and prefetches cost 3%.
+                if ROWS > 1 {
+                    prefetch(b.wrapping_byte_offset(ahead.bytes));
+                }
                 *values = T::load::<V>(std::slice::from_raw_parts(b.add(k), V::LANES));
             }
             ahead.bytes += ahead.step;
