@@ -20,7 +20,8 @@ Card describe(const std::string& architecture) {
     card.integrated |= card.processor == apu;
   }
   // The card keeps its waves, whatever it poses as.
-  if (unsigned a, b, c; sscanf(setting("HSA_OVERRIDE_GFX_VERSION").c_str(), "%u.%u.%u", &a, &b, &c) == 3) {
+  if (unsigned a, b, c;
+      sscanf(setting("HSA_OVERRIDE_GFX_VERSION").c_str(), "%u.%u.%u", &a, &b, &c) == 3) {
     char disguise[48];
     snprintf(disguise, sizeof disguise, "gfx%u%x%x", a, b, c);
     card.architecture = card.processor = disguise;
@@ -80,7 +81,8 @@ bool is_known(const std::string& architecture, int rocm_major) {
   std::string features = architecture.substr(processor.size());
   if (wave_size_of(processor) == 64) {
     for (std::string feature : {":sramecc+", ":sramecc-", ":xnack+", ":xnack-"}) {
-      if (size_t at = features.find(feature); at != features.npos) features.erase(at, feature.size());
+      if (size_t at = features.find(feature); at != features.npos)
+        features.erase(at, feature.size());
     }
   }
   return features.empty();

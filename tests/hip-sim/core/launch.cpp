@@ -172,7 +172,8 @@ dim3 position_in(dim3 extent, uint64_t index) {
           unsigned(index / extent.x / extent.y)};
 }
 
-inline __attribute__((always_inline)) uint64_t exchange(const void* site, uint64_t value, int source) {
+inline __attribute__((always_inline)) uint64_t exchange(const void* site, uint64_t value,
+                                                        int source) {
   Thread* self = current;
   self->site = site;
   self->offered = value;

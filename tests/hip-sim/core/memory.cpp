@@ -83,7 +83,8 @@ void* allocate(int device, size_t size) {
   arena.next += mapped + guard_size;
 
   Allocation allocation{start + lead_size(size), size, device};
-  for_each_margin(allocation, [](char* margin, size_t bytes) { forbid_access(margin, bytes, true); });
+  for_each_margin(allocation,
+                  [](char* margin, size_t bytes) { forbid_access(margin, bytes, true); });
   allocations[allocation.start] = allocation;
   if (device != pinned_host) cards()[device].used += size;
   return allocation.start;
@@ -125,7 +126,8 @@ void check_range(const void* start, size_t size, int device, const char* what) {
     violation("%s is on device %d, but is used on device %d", what, allocation->device, device);
   }
   size_t left = allocation->start + allocation->size - static_cast<const char*>(start);
-  if (size > left) violation("%s needs %zu bytes, but its allocation has %zu left", what, size, left);
+  if (size > left)
+    violation("%s needs %zu bytes, but its allocation has %zu left", what, size, left);
 }
 
 }  // namespace sim

@@ -81,20 +81,25 @@ int hipDeviceGetAttribute(int* value, int attribute, int device) {
   if (!exists(device)) return InvalidDevice;
   const Card& card = cards()[device];
   switch (attribute) {
-    case 5: *value = 1'700'000; break;                               // ClockRate
-    case 16: *value = card.integrated; break;                        // Integrated
-    case 19: *value = 4 << 20; break;                                // L2CacheSize
-    case 26: case 27: case 28: *value = max_block_threads; break;    // MaxBlockDim
-    case 29: case 30: case 31: *value = max_grid[attribute - 29]; break;
-    case 56: *value = max_block_threads; break;                      // MaxThreadsPerBlock
-    case 57: *value = 2048; break;                                   // MaxThreadsPerMultiProcessor
-    case 63: *value = card.compute_units; break;                     // MultiprocessorCount
-    case 67: *value = 0x0a + device; break;                          // PciBusId
-    case 68: *value = 2; break;                                      // PciDeviceId
-    case 69: *value = 1; break;                                      // PciDomainID
-    case 71: *value = 65536; break;                                  // MaxRegistersPerBlock
-    case 74: case 10002: *value = max_shared_bytes; break;           // Per block, per compute unit
-    case 87: *value = card.wave_size; break;                         // WarpSize
+    case 5: *value = 1'700'000; break;         // ClockRate
+    case 16: *value = card.integrated; break;  // Integrated
+    case 19: *value = 4 << 20; break;          // L2CacheSize
+    case 26:
+    case 27:
+    case 28: *value = max_block_threads; break;  // MaxBlockDim
+    case 29:
+    case 30:
+    case 31: *value = max_grid[attribute - 29]; break;
+    case 56: *value = max_block_threads; break;   // MaxThreadsPerBlock
+    case 57: *value = 2048; break;                // MaxThreadsPerMultiProcessor
+    case 63: *value = card.compute_units; break;  // MultiprocessorCount
+    case 67: *value = 0x0a + device; break;       // PciBusId
+    case 68: *value = 2; break;                   // PciDeviceId
+    case 69: *value = 1; break;                   // PciDomainID
+    case 71: *value = 65536; break;               // MaxRegistersPerBlock
+    case 74:
+    case 10002: *value = max_shared_bytes; break;  // Per block, per compute unit
+    case 87: *value = card.wave_size; break;       // WarpSize
     default: violation("device attribute %d is not simulated", attribute);
   }
   return Success;

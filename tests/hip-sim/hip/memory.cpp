@@ -38,7 +38,8 @@ int host_side(const void* address) {
   return allocation_at(address) ? pinned_host : pageable;
 }
 
-void submit_copy(Stream& stream, void* to, int to_side, const void* from, int from_side, size_t size) {
+void submit_copy(Stream& stream, void* to, int to_side, const void* from, int from_side,
+                 size_t size) {
   if (size == 0) return;
   if (stream.capture && (to_side == pageable || from_side == pageable)) {
     violation("a copy of pageable memory during a stream capture");
@@ -81,7 +82,9 @@ int fill(void* start, Element value, size_t count, Stream* handle) {
   Stream& stream = stream_from(handle);
   if (count == 0) return Success;
   if (uintptr_t(start) % sizeof value) violation("a fill at %p is misaligned", start);
-  auto check = [=, device = stream.device] { check_range(start, count * sizeof value, device, "a fill"); };
+  auto check = [=, device = stream.device] {
+    check_range(start, count * sizeof value, device, "a fill");
+  };
   check();
   stream.submit([=] {
     check();

@@ -51,7 +51,8 @@ size_t thread_local_size(std::string_view library) {
 // The loader knows libraries by path, so no two may ever share one.
 void* open_library(std::string_view bytes) {
   static int serial = 0;
-  std::string path = setting("HIP_SIM_CACHE") + "/modules/loading-" + std::to_string(serial++) + "-XXXXXX";
+  std::string path =
+      setting("HIP_SIM_CACHE") + "/modules/loading-" + std::to_string(serial++) + "-XXXXXX";
   int file = mkstemp(path.data());
   if (write(file, bytes.data(), bytes.size()) != ssize_t(bytes.size())) {
     violation("cannot write %s", path.c_str());
@@ -70,7 +71,8 @@ void check_geometry(const Function& function, dim3 grid, dim3 block, size_t shar
     uint64_t total = uint64_t(blocks[axis]) * threads[axis];
     if (total == 0 || total >> 32 || blocks[axis] > unsigned(max_grid[axis]) ||
         threads[axis] > max_block_threads) {
-      violation("kernel %s: %u blocks of %u threads on axis %d", name, blocks[axis], threads[axis], axis);
+      violation("kernel %s: %u blocks of %u threads on axis %d", name, blocks[axis], threads[axis],
+                axis);
     }
   }
   unsigned count = block.x * block.y * block.z;
@@ -92,7 +94,8 @@ struct Arguments {
 Arguments copy_arguments(const Function& function, void** values) {
   Arguments arguments;
   int device = function.module->device;
-  for (const hip_sim::Parameter* parameter = function.entry->parameters; parameter->size; parameter++) {
+  for (const hip_sim::Parameter* parameter = function.entry->parameters; parameter->size;
+       parameter++) {
     if (!values) violation("kernel %s was launched without its arguments", function.name.c_str());
     size_t first = arguments.storage.size();
     arguments.first_slots.push_back(first);
@@ -191,7 +194,8 @@ int hipModuleLaunchKernel(void* handle, unsigned grid_x, unsigned grid_y, unsign
     for (size_t slot : arguments.first_slots) pointers.push_back(&arguments.storage[slot]);
     const Module& module = *function->module;
     execute({function->name.c_str(), function->entry->invoke, pointers.data(), grid, block,
-             unsigned(cards()[module.device].wave_size), module.shared(), module.shared_size, shared});
+             unsigned(cards()[module.device].wave_size), module.shared(), module.shared_size,
+             shared});
   });
   return Success;
 }

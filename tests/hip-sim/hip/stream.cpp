@@ -138,7 +138,8 @@ int hipEventElapsedTime(float* milliseconds, void* start_handle, void* end_handl
   Event& end = *static_cast<Event*>(end_handle);
   if (!start.timed || !end.timed || !start.mark || !end.mark) return InvalidHandle;
   if (!start.mark->reached() || !end.mark->reached()) return NotReady;
-  *milliseconds = std::chrono::duration<float, std::milli>(end.mark->time - start.mark->time).count();
+  *milliseconds =
+      std::chrono::duration<float, std::milli>(end.mark->time - start.mark->time).count();
   return Success;
 }
 

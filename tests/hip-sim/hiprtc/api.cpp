@@ -39,7 +39,8 @@ std::string rewritten(std::string text) {
 
 void abort_unless_known(const std::string& architecture) {
   if (is_known(architecture, rocm_major)) return;
-  fprintf(stderr, "hip-sim: hipRTC aborts on the unknown architecture '%s'\n", architecture.c_str());
+  fprintf(stderr, "hip-sim: hipRTC aborts on the unknown architecture '%s'\n",
+          architecture.c_str());
   abort();
 }
 
@@ -99,7 +100,8 @@ int hiprtcCompileProgram(void* handle, int count, const char** options) {
     }
   }
   abort_unless_known(architecture);
-  defines.push_back("-D__AMDGCN_WAVEFRONT_SIZE__=" + std::to_string(wave_size_of(processor_of(architecture))));
+  defines.push_back("-D__AMDGCN_WAVEFRONT_SIZE__=" +
+                    std::to_string(wave_size_of(processor_of(architecture))));
 
   std::string library = compile(program.source, defines, program.log);
   if (library.empty()) return Compilation;

@@ -81,10 +81,12 @@ bool run_compiler(const Scratch& scratch, const std::string& input, Words words,
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, scratch.log.c_str(), O_CREAT | O_WRONLY | O_TRUNC, 0666);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, scratch.log.c_str(),
+                                   O_CREAT | O_WRONLY | O_TRUNC, 0666);
   posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
   pid_t child;
-  int failure = posix_spawnp(&child, arguments[0], &files, nullptr, arguments.data(), environment.data());
+  int failure =
+      posix_spawnp(&child, arguments[0], &files, nullptr, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&files);
   if (failure) violation("cannot start %s: %s", arguments[0], strerror(failure));
   int status = -1;
@@ -94,17 +96,34 @@ bool run_compiler(const Scratch& scratch, const std::string& input, Words words,
 }
 
 Words code_options(const Scratch& scratch, bool sanitize) {
-  Words words = {"-x", "c++-cpp-output", scratch.input, "-x", "none", "-Og", "-pipe", "-w", "-shared",
-                 "-fPIC", "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
-                 "-fno-asynchronous-unwind-tables", "-fno-strict-aliasing", "-fno-math-errno",
-                 "-ffp-contract=off", "-fno-sanitize-recover=all", setting("HIP_SIM_CORE")};
+  Words words = {"-x",
+                 "c++-cpp-output",
+                 scratch.input,
+                 "-x",
+                 "none",
+                 "-Og",
+                 "-pipe",
+                 "-w",
+                 "-shared",
+                 "-fPIC",
+                 "-fvisibility=hidden",
+                 "-fno-exceptions",
+                 "-fno-rtti",
+                 "-fno-threadsafe-statics",
+                 "-fno-asynchronous-unwind-tables",
+                 "-fno-strict-aliasing",
+                 "-fno-math-errno",
+                 "-ffp-contract=off",
+                 "-fno-sanitize-recover=all",
+                 setting("HIP_SIM_CORE")};
 #if defined(__x86_64__)
   if (__builtin_cpu_supports("fma")) words.insert(words.end(), {"-mfma", "-mf16c"});
 #endif
   if (sanitize) {
     words.insert(words.end(), {"-g1", "-fsanitize=address,undefined"});
   } else {
-    words.insert(words.end(), {"-fsanitize=alignment", "-s", "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"});
+    words.insert(words.end(),
+                 {"-fsanitize=alignment", "-s", "-nostdlib", "-Wl,-z,defs", "-lm", "-lc", "-lgcc"});
   }
   return words;
 }

@@ -11,7 +11,8 @@ namespace sim {
 std::string translate(const std::string& preprocessed, bool sanitize);
 
 // The bytes of a shared library; empty if the source does not compile, and then `log` says why.
-std::string compile(const std::string& source, const std::vector<std::string>& options, std::string& log);
+std::string compile(const std::string& source, const std::vector<std::string>& options,
+                    std::string& log);
 
 }  // namespace sim
 #pragma GCC visibility pop

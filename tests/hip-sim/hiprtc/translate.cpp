@@ -32,14 +32,16 @@ std::vector<Token> tokenize(std::string_view source) {
     } else {
       i++;
     }
-    tokens.push_back({source.substr(space, start - space), std::string(source.substr(start, i - start))});
+    tokens.push_back(
+        {source.substr(space, start - space), std::string(source.substr(start, i - start))});
   }
   return tokens;
 }
 
 class Translator {
  public:
-  Translator(const std::string& source, bool sanitize) : tokens(tokenize(source)), sanitize(sanitize) {}
+  Translator(const std::string& source, bool sanitize)
+      : tokens(tokenize(source)), sanitize(sanitize) {}
 
   std::string run() {
     std::vector<bool> c_linkage = {false};
@@ -99,8 +101,10 @@ class Translator {
         bool defined_here = close + 1 < tokens.size() && tokens[close + 1].text == "{";
         const std::string& name = tokens[i].text;
         if (c_linkage && defined_here) {
-          entries += "extern \"C\" __attribute__((visibility(\"default\"))) const hip_sim::Entry hip_sim_entry_" +
-                     name + " = hip_sim::Kernel<" + name + ">::entry" + bounds + ";\n";
+          entries +=
+              "extern \"C\" __attribute__((visibility(\"default\"))) const hip_sim::Entry "
+              "hip_sim_entry_" +
+              name + " = hip_sim::Kernel<" + name + ">::entry" + bounds + ";\n";
         }
         return;
       }

@@ -49,8 +49,8 @@ void abort_without_kernels(const Card& card) {
   for (const char* stem : {"/TensileLibrary_lazy_", "/TensileLibrary_"}) {
     if (access((folder + stem + card.processor + ".dat").c_str(), R_OK) == 0) return;
   }
-  fprintf(stderr, "hip-sim: rocBLAS aborts: no Tensile library for %s in %s\n", card.processor.c_str(),
-          folder.c_str());
+  fprintf(stderr, "hip-sim: rocBLAS aborts: no Tensile library for %s in %s\n",
+          card.processor.c_str(), folder.c_str());
   abort();
 }
 
@@ -68,7 +68,8 @@ void check_matrix(const Gemm& gemm, const Matrix& matrix, int64_t rows, int64_t 
                   const char* name) {
   if (matrix.transposed) std::swap(rows, columns);
   if (matrix.leading < rows || matrix.leading < 1) {
-    violation("%s has %ld rows but a leading dimension of %ld", name, long(rows), long(matrix.leading));
+    violation("%s has %ld rows but a leading dimension of %ld", name, long(rows),
+              long(matrix.leading));
   }
   if (rows == 0 || columns == 0) return;
   if (matrix.batch_stride < 0) violation("%s has a negative batch stride", name);
@@ -86,11 +87,13 @@ void check_operands(const Gemm& gemm, int device) {
       (gemm.c.leading != gemm.d.leading || gemm.c.batch_stride != gemm.d.batch_stride)) {
     violation("GEMM operands C and D share an address but not their strides");
   }
-  if (gemm.batches > 1 && gemm.d.batch_stride == 0) violation("the batches of a GEMM share one output");
+  if (gemm.batches > 1 && gemm.d.batch_stride == 0)
+    violation("the batches of a GEMM share one output");
 }
 
 bool is_transposed(int operation) {
-  if (operation != Plain && operation != Transposed) violation("%d is not a rocblas_operation", operation);
+  if (operation != Plain && operation != Transposed)
+    violation("%d is not a rocblas_operation", operation);
   return operation == Transposed;
 }
 
@@ -100,12 +103,15 @@ int submit(void* pointer, Gemm gemm, const void* alpha, const void* beta, int al
   std::lock_guard<std::recursive_mutex> guard(big_lock());
   int device = handle->device;
   require_current(device, "the rocBLAS handle");
-  if (gemm.m < 0 || gemm.n < 0 || gemm.k < 0 || gemm.batches < 0) violation("a GEMM has a negative size");
+  if (gemm.m < 0 || gemm.n < 0 || gemm.k < 0 || gemm.batches < 0)
+    violation("a GEMM has a negative size");
   if (gemm.m == 0 || gemm.n == 0 || gemm.batches == 0) return Ok;
   if (algorithm != 0) violation("GEMM algorithm %d is not simulated", algorithm);
-  if (handle->atomics_allowed) violation("a GEMM with atomics allowed does not give repeatable results");
+  if (handle->atomics_allowed)
+    violation("a GEMM with atomics allowed does not give repeatable results");
   Stream& stream = stream_from(handle->stream);
-  if (stream.capture && !handle->workspace) violation("a GEMM is captured with no workspace pinned");
+  if (stream.capture && !handle->workspace)
+    violation("a GEMM is captured with no workspace pinned");
   abort_without_kernels(cards()[device]);
 
   static const bool swapped = setting("HIP_SIM_SWAP_LEADING") == "1";
@@ -113,7 +119,8 @@ int submit(void* pointer, Gemm gemm, const void* alpha, const void* beta, int al
   check_types(gemm);
   check_operands(gemm, device);
   auto scalar = [&](const void* value) {
-    return gemm.compute_type == F64 ? *static_cast<const double*>(value) : *static_cast<const float*>(value);
+    return gemm.compute_type == F64 ? *static_cast<const double*>(value)
+                                    : *static_cast<const float*>(value);
   };
   gemm.alpha = scalar(alpha);
   gemm.beta = scalar(beta);
@@ -188,33 +195,46 @@ int rocblas_set_workspace(void* pointer, void* workspace, size_t size) {
 }
 
 int rocblas_gemm_ex(void* handle, int a_operation, int b_operation, int m, int n, int k,
-                    const void* alpha, const void* a, int a_type, int lda, const void* b, int b_type,
-                    int ldb, const void* beta, const void* c, int c_type, int ldc, void* d, int d_type,
-                    int ldd, int compute_type, int algorithm, int32_t, uint32_t) {
+                    const void* alpha, const void* a, int a_type, int lda, const void* b,
+                    int b_type, int ldb, const void* beta, const void* c, int c_type, int ldc,
+                    void* d, int d_type, int ldd, int compute_type, int algorithm, int32_t,
+                    uint32_t) {
   SIM_CALL_UNLOCKED(InternalError);
-  Gemm gemm{m, n, k, 1, 0, 0,
+  Gemm gemm{m,
+            n,
+            k,
+            1,
+            0,
+            0,
             {a, a_type, lda, 0, is_transposed(a_operation)},
             {b, b_type, ldb, 0, is_transposed(b_operation)},
             {c, c_type, ldc, 0, false},
             {d, d_type, ldd, 0, false},
-            compute_type, 0};
+            compute_type,
+            0};
   return submit(handle, gemm, alpha, beta, algorithm);
 }
 
-int rocblas_gemm_strided_batched_ex(void* handle, int a_operation, int b_operation, int m, int n, int k,
-                                    const void* alpha, const void* a, int a_type, int lda,
+int rocblas_gemm_strided_batched_ex(void* handle, int a_operation, int b_operation, int m, int n,
+                                    int k, const void* alpha, const void* a, int a_type, int lda,
                                     int64_t a_stride, const void* b, int b_type, int ldb,
                                     int64_t b_stride, const void* beta, const void* c, int c_type,
                                     int ldc, int64_t c_stride, void* d, int d_type, int ldd,
                                     int64_t d_stride, int batches, int compute_type, int algorithm,
                                     int32_t, uint32_t) {
   SIM_CALL_UNLOCKED(InternalError);
-  Gemm gemm{m, n, k, batches, 0, 0,
+  Gemm gemm{m,
+            n,
+            k,
+            batches,
+            0,
+            0,
             {a, a_type, lda, a_stride, is_transposed(a_operation)},
             {b, b_type, ldb, b_stride, is_transposed(b_operation)},
             {c, c_type, ldc, c_stride, false},
             {d, d_type, ldd, d_stride, false},
-            compute_type, 0};
+            compute_type,
+            0};
   return submit(handle, gemm, alpha, beta, algorithm);
 }
 

@@ -15,7 +15,9 @@ Real load(const Matrix& matrix, int64_t batch, int64_t row, int64_t column) {
   int64_t index = batch * matrix.batch_stride + row + column * matrix.leading;
   switch (matrix.type) {
     case F16: return float(static_cast<const _Float16*>(matrix.data)[index]);
-    case BF16: return __builtin_bit_cast(float, uint32_t(static_cast<const uint16_t*>(matrix.data)[index]) << 16);
+    case BF16:
+      return __builtin_bit_cast(float, uint32_t(static_cast<const uint16_t*>(matrix.data)[index])
+                                           << 16);
     case F32: return static_cast<const float*>(matrix.data)[index];
     default: return static_cast<const double*>(matrix.data)[index];
   }
@@ -50,7 +52,8 @@ void multiply_one(const Gemm& gemm, int64_t batch) {
   for (int64_t first = 0; first < gemm.m; first += panel_rows) {
     int rows = std::min<int64_t>(panel_rows, gemm.m - first);
     for (int64_t l = 0; l < k; l++) {
-      for (int i = 0; i < rows; i++) panel[l * panel_rows + i] = load<Real>(gemm.a, batch, first + i, l);
+      for (int i = 0; i < rows; i++)
+        panel[l * panel_rows + i] = load<Real>(gemm.a, batch, first + i, l);
     }
     for (int64_t column = 0; column < gemm.n; column++) {
       Real sums[panel_rows] = {};

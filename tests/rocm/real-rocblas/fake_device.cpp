@@ -27,7 +27,8 @@ extern "C" {
 
 hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_t* out, int device) {
   hipDeviceProp_t known;
-  if (hipError_t error = simulated<decltype(hipGetDevicePropertiesR0600)>(__func__)(&known, device)) return error;
+  if (hipError_t error = simulated<decltype(hipGetDevicePropertiesR0600)>(__func__)(&known, device))
+    return error;
   *out = {};
   strcpy(out->name, known.name);
   strcpy(out->gcnArchName, known.gcnArchName);

@@ -2,10 +2,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#define UNUSED(name)                            \
-  extern "C" void name() {                      \
+#define UNUSED(name)                             \
+  extern "C" void name() {                       \
     fputs("rocBLAS called " #name "\n", stderr); \
-    abort();                                    \
+    abort();                                     \
   }
 
 UNUSED(hipDeviceGetDefaultMemPool)
