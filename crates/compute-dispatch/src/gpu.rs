@@ -30,8 +30,8 @@
 use std::ffi::c_void;
 
 pub use compute_gpu::{
-    Kernel, KernelLaunch, KernelSource, KernelStats, KernelTensor, NoUninit, borrow_memory,
-    kernel_stats, raw_stream,
+    Kernel, KernelLaunch, KernelSource, KernelStats, KernelTensor, NoUninit, VendorReport,
+    borrow_memory, kernel_stats, raw_stream,
 };
 
 use crate::{Result, Tensor};
@@ -53,4 +53,21 @@ impl<'a> From<&'a Tensor> for KernelTensor<'a> {
 pub fn device_pointer(tensor: &Tensor) -> Result<*mut c_void> {
     let start = compute_gpu::device_pointer(tensor.buffer())?;
     Ok(start.wrapping_byte_add(tensor.byte_offset()))
+}
+
+/// What was found of each vendor that is built in: its libraries, and its cards or why there are
+/// none. No card is opened.
+///
+/// ```
+/// for report in compute_dispatch::gpu::reports() {
+///     println!("{report:#?}");
+/// }
+/// ```
+pub fn reports() -> Vec<VendorReport> {
+    vec![
+        #[cfg(feature = "rocm")]
+        compute_rocm::report(),
+        #[cfg(feature = "cuda")]
+        compute_cuda::report(),
+    ]
 }

@@ -1,7 +1,7 @@
 //! Device choice, routing and tiles through the ROCm backend, on simulated cards.
 #![cfg(target_os = "linux")]
 
-use compute_dispatch::gpu::{KernelSource, device_pointer};
+use compute_dispatch::gpu::{KernelSource, device_pointer, reports};
 use compute_dispatch::{
     DType, Error, GeluForm, HostView, HostViewMut, MatmulOptions, NormOptions, Policy, Reason,
     Result, Route, Tensor, Weight, device, devices, dispatch_gelu, dispatch_layer_norm,
@@ -50,6 +50,7 @@ fn auto_takes_the_discrete_card_and_opens_no_other() {
     on(Simulator::new().devices("gfx1151,gfx1100"), || {
         let ids: Vec<String> = devices().into_iter().map(|info| info.id).collect();
         assert_eq!(ids[..3], ["cpu", "rocm:0", "rocm:1"]);
+        assert_eq!(reports()[0].devices.as_ref().map(Vec::len), Ok(2));
         assert_eq!(hip_sim::live(hip_sim::Object::Stream), 0);
         for name in ["auto", "gpu", "rocm"] {
             assert_eq!(device(name)?, device("rocm:1")?);
