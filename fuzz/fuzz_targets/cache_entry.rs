@@ -3,7 +3,10 @@
 
 use compute_gpu::cache::entry::{decode, encode};
 
-libfuzzer_sys::fuzz_target!(|input: (u128, u128, Vec<(u16, u8)>, u16, &[u8])| {
+/// Positions in a file, each with the bits to flip there.
+type Flips = Vec<(u16, u8)>;
+
+libfuzzer_sys::fuzz_target!(|input: (u128, u128, Flips, u16, &[u8])| {
     let (key, other_key, flips, length, bytes) = input;
     if let Some(image) = decode(key, bytes) {
         assert_eq!(encode(key, image), bytes);
