@@ -38,7 +38,7 @@ enum Command {
 
 #[derive(Args)]
 struct DeviceArg {
-    /// auto, cpu, reference, gpu, rocm[:N] or cuda[:N]; auto follows COMPUTE_DEVICE if it is set
+    /// auto, cpu, reference, gpu, rocm, rocm:N, cuda or cuda:N; auto follows COMPUTE_DEVICE if it is set
     #[arg(long, default_value = "auto")]
     device: String,
 }

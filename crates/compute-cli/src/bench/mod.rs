@@ -8,8 +8,10 @@ mod verify;
 mod workload;
 
 use compute_core::{DType, Device, DeviceKind, Op};
+use rayon::prelude::*;
 use serde_json::json;
 use shape::Shape;
+use timing::Operands;
 use workload::{Request, Workload};
 
 use crate::{DeviceArg, Result, Verdict, note, print};
@@ -53,6 +55,13 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
     }
     let device = args.device.open()?;
     let jobs = jobs(args, &device)?;
+    if device.info().kind == DeviceKind::Gpu {
+        // One slice of each job gets its kernels compiled, on all cores and not one after another.
+        jobs.par_iter().try_for_each(|job| {
+            let slice = job.workload.one_slice(&job.request)?;
+            Operands::random(&device, &slice)?.run(&device, &slice)
+        })?;
+    }
     if !args.json {
         print(format_args!("{device}: {}", device.info().name))?;
         print(format_args!(

@@ -50,7 +50,7 @@ impl Operands {
         })
     }
 
-    fn run(&self, device: &Device, op: &Op) -> Result<()> {
+    pub fn run(&self, device: &Device, op: &Op) -> Result<()> {
         let (inputs, outputs): (Vec<_>, Vec<_>) =
             (self.inputs.iter().collect(), self.outputs.iter().collect());
         device.run(op, &inputs, &outputs)

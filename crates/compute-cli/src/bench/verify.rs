@@ -12,11 +12,7 @@ pub fn excess_error(
     request: &Request<'_>,
     operands: &Operands,
 ) -> Result<Option<f64>> {
-    let shape = [&[1], &request.shape[1..]].concat();
-    let slice = (workload.build)(&Request {
-        shape: &shape,
-        ..*request
-    })?;
+    let slice = workload.one_slice(request)?;
     let reference = compute_reference::device();
     let inputs = (slice.inputs().iter().zip(&operands.inputs))
         .map(|(input, buffer)| reference.upload(&last_bytes(input, buffer)?))

@@ -13,6 +13,17 @@ pub struct Workload {
     pub build: fn(&Request<'_>) -> Result<Op>,
 }
 
+impl Workload {
+    /// The op with 1 for the first size of its shape.
+    pub fn one_slice(&self, request: &Request<'_>) -> Result<Op> {
+        let shape = [&[1], &request.shape[1..]].concat();
+        (self.build)(&Request {
+            shape: &shape,
+            ..*request
+        })
+    }
+}
+
 /// The dtype and shape that a workload is wanted in.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {

@@ -37,11 +37,15 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
     {
         return Ok(false);
     }
-    if queue(planner, product)? {
-        return Ok(true);
-    }
-    if !product.has_bias_or_activation() {
-        return Ok(false);
+    // cuBLASLt rounds a 16-bit product before it adds beta times `y`, and rocBLAS may as well.
+    let rounds_twice = product.output.is_half() && product.beta != 0.0;
+    if !rounds_twice {
+        if queue(planner, product)? {
+            return Ok(true);
+        }
+        if !product.has_bias_or_activation() {
+            return Ok(false);
+        }
     }
     if product.dtype == product.real() {
         let queued = queue(planner, &product.without_bias_and_activation())?;
