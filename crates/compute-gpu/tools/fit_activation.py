@@ -11,7 +11,8 @@ Array = NDArray[np.float64]
 
 
 def nodes(low: float, high: float) -> Array:
-    return low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, 1500))) / 2
+    angles = np.linspace(0, np.pi, 1500)
+    return np.asarray(low + (high - low) * (1 - np.cos(angles)) / 2, dtype=np.float64)
 
 
 def log_tail(a: Array) -> Array:
