@@ -22,6 +22,12 @@ pub(crate) struct Rocblas {
     device: String,
 }
 
+/// ROCm 7.1's SGEMM returns garbage on Strix Halo, with no error:
+/// <https://github.com/ROCm/rocBLAS/issues/1680>.
+fn is_reported_wrong(version: &str, processor: &str) -> bool {
+    processor == "gfx1151" && version.starts_with("5.1.")
+}
+
 impl Rocblas {
     pub(crate) fn load(installation: &Installation, device: &str, processor: &str) -> Result<Self> {
         let unusable = |detail| Error::Backend {
@@ -57,6 +63,12 @@ impl Rocblas {
             let (version, folder) = (&rocblas.version, folder.display());
             return Err(unusable(format!(
                 "rocBLAS {version} has no kernels for {processor} in {folder}"
+            )));
+        }
+        if is_reported_wrong(&rocblas.version, processor) {
+            let version = &rocblas.version;
+            return Err(unusable(format!(
+                "rocBLAS {version} is reported to give wrong results on {processor}"
             )));
         }
         Ok(rocblas)
@@ -175,5 +187,17 @@ impl Drop for RocblasHandle {
     fn drop(&mut self) {
         // SAFETY: the handle is alive until here. Nothing can be done about a failure.
         unsafe { (self.rocblas.functions.rocblas_destroy_handle)(pointer(self.handle)) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_reported_wrong;
+
+    #[test]
+    fn only_the_reported_release_and_card_are_avoided() {
+        assert!(is_reported_wrong("5.1.0", "gfx1151"));
+        assert!(!is_reported_wrong("5.10.0", "gfx1151"));
+        assert!(!is_reported_wrong("5.1.0", "gfx1100"));
     }
 }
