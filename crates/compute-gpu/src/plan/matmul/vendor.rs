@@ -37,15 +37,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
     {
         return Ok(false);
     }
-    // cuBLASLt rounds a 16-bit product before it adds beta times `y`, and rocBLAS may as well.
-    let rounds_twice = product.output.is_half() && product.beta != 0.0;
-    if !rounds_twice {
-        if queue(planner, product)? {
-            return Ok(true);
-        }
-        if !product.has_bias_or_activation() {
-            return Ok(false);
-        }
+    if queue(planner, product)? {
+        return Ok(true);
+    }
+    if !product.has_bias_or_activation() && !would_round_twice(product) {
+        return Ok(false);
     }
     if product.dtype == product.real() {
         let queued = queue(planner, &product.without_bias_and_activation())?;
@@ -55,6 +51,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
         return Ok(queued);
     }
     all_or_nothing(planner, |planner| queue_through_f32(planner, product))
+}
+
+/// cuBLASLt rounds a 16-bit product before it adds beta times `y`, and rocBLAS may as well.
+fn would_round_twice(product: &Product) -> bool {
+    product.output.is_half() && product.beta != 0.0
 }
 
 /// An f16 or bf16 result may be rounded only once, after the epilogue, so BLAS writes f32.
@@ -87,6 +88,9 @@ fn is_worth_its_calls(product: &Product, gpu: &GpuInfo) -> bool {
 
 /// Queues the calls that make up the product, or none if BLAS refuses any.
 pub(super) fn queue(planner: &mut Planner<'_>, product: &Product) -> Result<bool> {
+    if would_round_twice(product) {
+        return Ok(false);
+    }
     let side = longest_side(planner.gpu());
     let pieces = runs(product, MOST_MATRICES)
         .flat_map(|run| bands(run, side))
