@@ -15,7 +15,10 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 TENSOR_BYTES = 128 << 20
-OPS = ["gelu_erf", "gelu_tanh", "layer_norm", "rms_norm", "softmax", "add_layer_norm"]
+OPS = [
+    *("gelu_erf", "gelu_tanh", "softmax"),
+    *("layer_norm", "rms_norm", "add_layer_norm", "add_rms_norm"),
+]
 DTYPE_SIZES = {"f32": 4, "f16": 2, "bf16": 2}
 # Powers of two, model sizes, and the awkward widths just past and between them.
 WIDTHS = [
@@ -62,8 +65,10 @@ def print_table(points: list[Point]) -> None:
 
 
 def plot(points: list[Point], path: Path) -> None:
-    figure = Figure(figsize=(11, 6), layout="constrained")
-    for op, axes in zip(OPS, figure.subplots(2, 3, sharex=True, sharey=True).flat, strict=True):
+    figure = Figure(figsize=(13, 6), layout="constrained")
+    panels = figure.subplot_mosaic([[*OPS[:3], "legend"], OPS[3:]], sharex=True, sharey=True)
+    for op in OPS:
+        axes = panels[op]
         for colour, dtype in enumerate(DTYPE_SIZES):
             for offset, style in [(0, "-"), (1, ":")]:
                 line = [p for p in points if (p.op, p.dtype, p.offset) == (op, dtype, offset)]
@@ -73,8 +78,9 @@ def plot(points: list[Point], path: Path) -> None:
         axes.plot(
             [64, 8192, 8192, 32768, 32768, max(WIDTHS)], [90, 90, 80, 80, 60, 60], "k", lw=0.6
         )
-        axes.set(title=op, xscale="log", ylim=(30, 105))
-    figure.axes[0].legend(ncols=2, loc="lower left", fontsize="small")
+        axes.set(title=op, xscale="log", ylim=(40, 105))
+    panels["legend"].legend(*panels[OPS[0]].get_legend_handles_labels(), loc="center")
+    panels["legend"].set_axis_off()
     figure.supxlabel("row width (the thin black line is the target)")
     figure.supylabel("% of a plain copy's speed")
     figure.savefig(path)
