@@ -20,14 +20,14 @@ OPS = [
     *("layer_norm", "rms_norm", "add_layer_norm", "add_rms_norm"),
 ]
 DTYPE_SIZES = {"f32": 4, "f16": 2, "bf16": 2}
-# Powers of two, model sizes, and the awkward widths just past and between them.
+# Powers of two, model sizes, and the odd widths that leave most of a group's slots empty.
 WIDTHS = [
-    *(64, 65, 72, 100, 127, 128, 129, 200, 256, 257, 384, 513, 768, 769, 1000, 1024, 1025, 1544),
-    *(2048, 2049, 3072, 4096, 4099, 5000, 6143, 8191, 8192),
-    *(12288, 16384, 16387, 24576, 32767, 32768),
+    *(64, 65, 73, 100, 105, 127, 128, 129, 137, 200, 256, 265, 384, 521, 768, 777, 1000, 1024),
+    *(1033, 1545, 2048, 2057, 3072, 4096, 4099, 5000, 6143, 8191, 8192),
+    *(12288, 16384, 16393, 20001, 24577, 32767, 32768),
     *(50257, 262144, 1 << 20, (1 << 20) + 1),
 ]
-RANGES = [(64, 511), (512, 8192), (8193, 32768), (32769, max(WIDTHS))]
+RANGES = [(64, 199), (200, 8192), (8193, 32768), (32769, max(WIDTHS))]
 
 
 class Point(NamedTuple):

@@ -187,8 +187,44 @@ template <class T> DEVICE T narrow(RealOf<T> value) {
 struct alignas(16) Vector { u32 word[4]; };
 template <class T> constexpr int per_vector = 16 / sizeof(T);
 
-DEVICE Vector load_vector(const void *address) { return *(const Vector *)address; }
-DEVICE void store_vector(void *address, Vector vector) { *(Vector *)address = vector; }
+// A hint to the L1 cache: whether data is wanted there again.
+enum class Reuse { UNKNOWN, NEVER, SOON };
+
+template <Reuse Hint = Reuse::UNKNOWN> DEVICE Vector load_vector(const void *address) {
+#if !ON_AMD && __CUDA_ARCH__ >= 900
+    if constexpr (Hint != Reuse::UNKNOWN) {
+        u32 a, b, c, d;
+        if constexpr (Hint == Reuse::SOON) {
+            asm volatile("ld.global.L1::evict_last.v4.u32 {%0, %1, %2, %3}, [%4];"
+                         : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "l"(address));
+        } else {
+            asm volatile("ld.global.L1::evict_first.v4.u32 {%0, %1, %2, %3}, [%4];"
+                         : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "l"(address));
+        }
+        return {{a, b, c, d}};
+    }
+#endif
+    return *(const Vector *)address;
+}
+
+template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_vector(void *address, Vector vector) {
+#if !ON_AMD && __CUDA_ARCH__ >= 900
+    if constexpr (Hint == Reuse::NEVER) {
+        const u32 *word = vector.word;
+        asm volatile("st.global.L1::no_allocate.v4.u32 [%0], {%1, %2, %3, %4};"
+                     : : "l"(address), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]));
+        return;
+    }
+#endif
+    *(Vector *)address = vector;
+}
+
+// Hides from NVIDIA's compiler that `vector` is unchanged.
+DEVICE void make_opaque(Vector &vector) {
+#if !ON_AMD
+    UNROLL for (int i = 0; i < 4; i++) asm volatile("" : "+r"(vector.word[i]));
+#endif
+}
 
 // Widens the `per_vector<T>` elements of a vector.
 template <class T> DEVICE void unpack(Vector vector, RealOf<T> *values) {

@@ -13,7 +13,8 @@ typedef Dtype<PARAMETER_DTYPE>::Type Parameter;
 #define MAX_THREADS 1024
 
 constexpr int WIDE = per_vector<T>;
-constexpr int HELD = VECTORS * WIDE + EDGES;
+// A group is GROUP lanes of a wave or, where GROUP is 0, the whole block.
+constexpr u32 LANES = GROUP ? GROUP : WAVE_SIZE;
 
 // Where each row of an operand starts. Strides are in bytes, outermost first.
 struct Stream {
@@ -32,8 +33,6 @@ struct Rows {
     u64 blocks;
     Real *summaries;  // of each segment
     u32 segment_width;
-    u32 group;  // threads for a piece: a power of two up to a wave, or else the whole block
-    u32 groups_per_block;
     Stage stage;
     u64 prefetch_distance;  // in rows; 0 for none
 };
@@ -46,21 +45,21 @@ template <int N> struct Slot {
 };
 
 struct Piece {
-    u64 row, first_column;
+    u64 first_column;
     u64 inner;
     u32 middle, outer;
-    u32 width, group, lane;
+    u32 width, lane;
     u32 head, vectors;
+    // Each wave takes a run of vectors, so that a thread's own lie a constant step apart.
+    u32 first_vector;
 
     // A group past the last row gets a piece of width 0, since it must still join its wave's shuffles.
-    DEVICE Piece(const Rows &rows, const Stream &output, u64 first_row, u64 segment = 0) {
-        group = GROUP ? GROUP : rows.group;
-        bool alone = SPLIT || group > WAVE_SIZE;
-        lane = alone ? threadIdx.x : threadIdx.x & (group - 1);
-        row = alone ? first_row : first_row + (threadIdx.x >> (31 - __clz(group)));
+    DEVICE Piece(const Rows &rows, const Stream &output, u64 row, u64 segment = 0) {
+        lane = GROUP ? threadIdx.x % LANES : threadIdx.x;
+        first_vector = lane / LANES * LANES * VECTORS + lane % LANES;
         first_column = segment * rows.segment_width;
         width = SPLIT ? (u32)least<u64>(rows.width - first_column, rows.segment_width) : (u32)rows.width;
-        if (row >= rows.count) width = 0;
+        if (GROUP && row >= rows.count) width = 0;
 
         inner = row, middle = outer = 0;
         if (row >= rows.inner[1]) {
@@ -81,46 +80,49 @@ struct Piece {
         return (S *)(stream.address + offset(stream)) + first_column;
     }
 
-    DEVICE bool has_vector(int k) const { return lane + k * group < vectors; }
-    DEVICE bool has_edge(int k) const { return lane + k * group < width - vectors * WIDE; }
+    DEVICE bool has_vector(int k) const { return (i32)(vectors - first_vector) > k * (i32)LANES; }
+    DEVICE bool has_edge(int k) const { return lane + k * LANES < width - vectors * WIDE; }
 
-    DEVICE Slot<WIDE> vector(int k) const { return {k, k * WIDE, head + (lane + k * group) * WIDE}; }
+    DEVICE Slot<WIDE> vector(int k) const { return {k, k * WIDE, head + (first_vector + k * LANES) * WIDE}; }
     DEVICE Slot<1> edge(int k) const {
-        u32 place = lane + k * group;
+        u32 place = lane + k * LANES;
         return {k, VECTORS * WIDE + k, place < head ? place : place + vectors * WIDE};
     }
 
+    // Edges come last: on narrow rows, storing them first cost up to 20 points of a copy's speed.
     template <class Visit> DEVICE void for_each_slot(Visit visit) const {
         UNROLL for (int k = 0; k < VECTORS; k++) if (has_vector(k)) visit(vector(k));
         UNROLL for (int k = 0; k < EDGES; k++) if (has_edge(k)) visit(edge(k));
     }
 
-    // Asks for the row that this compute unit is likely to get next. A block that fills its unit
-    // would otherwise leave memory idle while it computes.
+    // Asks for the rows that this compute unit is likely to get next. Memory would otherwise be idle
+    // while it computes. A block of many rows asks only if they lie back to back.
     DEVICE void prefetch_next(const Rows &rows, const Stream &input) const {
-        if (rows.prefetch_distance && lane == 0 && inner + rows.prefetch_distance < rows.inner[1]) {
-            const u8 *next = (const u8 *)start<T>(input) + rows.prefetch_distance * input.stride[2];
-            prefetch(next, width * sizeof(T));
-        }
+        if (threadIdx.x != 0 || !rows.prefetch_distance) return;
+        u32 count = GROUP ? blockDim.x / LANES : 1, bytes = width * sizeof(T);
+        if (inner + rows.prefetch_distance + count > rows.inner[1] || (GROUP && input.stride[2] != bytes)) return;
+        prefetch((const u8 *)start<T>(input) + rows.prefetch_distance * input.stride[2], count * bytes);
     }
 };
 
+// The vectors of S that go with one of T.
+template <class S> constexpr int PARTS = sizeof(S) / sizeof(T);
+
 // One operand's part of a piece. `fetch` starts a slot's load and `get` widens what it brought.
-template <class S, bool Shifted> struct Reader {
-    static constexpr int PARTS = sizeof(S) / sizeof(T);
+template <class S, bool Shifted, class Load = Loaded<PARTS<S>, Shifted>> struct Reader {
+    static constexpr int STEP = LANES * WIDE * sizeof(S);
     const S *start;
     const u8 *aligned;
-    u32 shift, step;
-    Loaded<PARTS, Shifted> vectors[VECTORS];
+    u32 shift;
+    Load vectors[VECTORS];
     S edges[EDGES ? EDGES : 1];
 
     DEVICE Reader(const Piece &piece, const S *first) : start(first) {
         shift = Shifted ? misalignment(first + piece.head) : 0;
         aligned = (const u8 *)(first + piece.vector(0).column) - shift;
-        step = piece.group * WIDE * sizeof(S);
     }
 
-    DEVICE void fetch(Slot<WIDE> slot) { vectors[slot.index].load(aligned + slot.index * step, shift); }
+    DEVICE void fetch(Slot<WIDE> slot) { vectors[slot.index].load(aligned + slot.index * STEP, shift); }
     DEVICE void fetch(Slot<1> slot) { edges[slot.index] = start[slot.column]; }
 
     // Zeros stand in for a slot that the piece does not have.
@@ -130,10 +132,12 @@ template <class S, bool Shifted> struct Reader {
         if (present) fetch(slot);
     }
 
+    DEVICE Vector packed(Slot<WIDE> slot, int part = 0) const {
+        return vectors[slot.index].template get<sizeof(S)>(part, shift);
+    }
+
     DEVICE void get(Slot<WIDE> slot, Real *values) const {
-        UNROLL for (int i = 0; i < PARTS; i++) {
-            unpack<S>(vectors[slot.index].template get<sizeof(S)>(i, shift), values + i * per_vector<S>);
-        }
+        UNROLL for (int i = 0; i < PARTS<S>; i++) unpack<S>(packed(slot, i), values + i * per_vector<S>);
     }
     DEVICE void get(Slot<1> slot, Real *values) const { *values = widen(edges[slot.index]); }
 };
@@ -151,10 +155,10 @@ template <class Fetch, class Use> DEVICE void read_piece(const Piece &piece, Fet
     UNROLL for (int k = 0; k < EDGES; k++) use(piece.edge(k));
 }
 
-DEVICE void write_slot(T *start, Slot<WIDE> slot, const Real *values) {
-    store_vector(start + slot.column, pack<T>(values));
+template <Reuse Hint = Reuse::UNKNOWN, int N> DEVICE void write_slot(T *start, Slot<N> slot, const Real *values) {
+    if constexpr (N == 1) start[slot.column] = narrow<T>(*values);
+    else store_vector<Hint>(start + slot.column, pack<T>(values));
 }
-DEVICE void write_slot(T *start, Slot<1> slot, const Real *values) { start[slot.column] = narrow<T>(*values); }
 
 // Passes one value from each wave of a block to all of them. Two buffers take turns, so a single
 // barrier is enough.
@@ -178,7 +182,7 @@ template <class Value> struct Exchange {
 // An op is a class with these members:
 //   Summary                    a struct of Reals: all that writing needs to know of the whole row
 //   Exchanged                  what its waves pass to each other
-//   Op(arguments, piece)       sets up for a piece
+//   Op(arguments)              starts with no piece
 //   measure(piece, exchange)   reads a piece into registers, and gives its summary
 //   merge(arguments, summary)  by one wave: a row's summary, from `summary(i)` of each segment
 //   write(piece, summary)      writes the piece that was last measured
@@ -187,8 +191,8 @@ template <class Op, class Arguments> DEVICE void run_whole_rows(const Arguments 
     Exchange<typename Op::Exchanged> exchange;
     await_earlier_kernels();
     for (u64 block = blockIdx.x; block < rows.blocks; block += gridDim.x) {
-        Piece piece(rows, arguments.y, block * rows.groups_per_block);
-        Op op(arguments, piece);
+        Piece piece(rows, arguments.y, GROUP ? block * (blockDim.x / LANES) + threadIdx.x / LANES : block);
+        Op op(arguments);
         op.write(piece, op.measure(piece, exchange));
     }
 }

@@ -91,7 +91,7 @@ template <class Op, class Arguments> DEVICE void run_segments(const Arguments &a
         u32 patience = PATIENCE;
         for (u64 segment = own;; patience = 0) {
             Piece piece(rows, arguments.y, row, segment);
-            Op op(arguments, piece);
+            Op op(arguments);
             Summary summary = op.measure(piece, exchange);
             if (rows.stage == FINISH) summary = bit_cast<Summary>(Words<Summary>::load(rows, row, 0));
             else if (threadIdx.x == 0) Words<Summary>::publish(rows, row, segment, summary);

@@ -1,5 +1,5 @@
-// Reading 16 bytes from an address that is not a multiple of 16, by two aligned loads. The plan
-// makes sure that the aligned 16 bytes around every element may be read.
+// Reading 16 bytes from an address that is not a multiple of 16, by aligned loads. The plan makes
+// sure that the aligned 16 bytes around every element may be read.
 
 DEVICE u32 misalignment(const void *address) { return (u32)(u64)address & 15; }
 
@@ -22,18 +22,36 @@ template <int Step> DEVICE Vector join(Vector low, Vector high, u32 shift) {
 }
 
 // `Count` vectors as loaded. Loading is apart from use, so that many loads are under way at once.
-template <int Count, bool Shifted> struct Loaded {
+template <int Count, bool Shifted, Reuse Hint = Reuse::UNKNOWN> struct Loaded {
     Vector part[Count + Shifted];
 
     // `aligned` is `shift` bytes before the first element.
     DEVICE void load(const u8 *aligned, u32 shift) {
-        UNROLL for (int i = 0; i < Count; i++) part[i] = load_vector(aligned + 16 * i);
+        UNROLL for (int i = 0; i < Count; i++) part[i] = load_vector<Hint>(aligned + 16 * i);
         // With no shift the last part is not needed, and may not exist.
-        if constexpr (Shifted) part[Count] = load_vector(aligned + (shift ? 16 * Count : 0));
+        if constexpr (Shifted) part[Count] = load_vector<Hint>(aligned + (shift ? 16 * Count : 0));
     }
 
     template <int Step> DEVICE Vector get(int i, u32 shift) const {
         if constexpr (Shifted) return join<Step>(part[i], part[i + 1], shift);
         else return part[i];
+    }
+};
+
+// One shifted vector of 16-bit elements, loaded a word at a time. For data in the L1 cache the extra
+// loads cost less than the selects of `join`.
+struct LoadedWords {
+    u32 word[5];
+
+    DEVICE void load(const u8 *aligned, u32 shift) {
+        const u32 *first = (const u32 *)(aligned + (shift & 12));
+        UNROLL for (int i = 0; i < 4; i++) word[i] = first[i];
+        word[4] = shift & 2 ? first[4] : 0;
+    }
+
+    template <int Step> DEVICE Vector get(int, u32 shift) const {
+        Vector vector;
+        UNROLL for (int i = 0; i < 4; i++) vector.word[i] = funnel_right(word[i], word[i + 1], (shift & 2) * 8);
+        return vector;
     }
 };

@@ -65,9 +65,9 @@ struct Softmax {
     const SoftmaxArguments &arguments;
     // Each wave works from its own largest score, so that the block meets only once.
     Real largest;
-    Real held[HELD];
+    Real held[VECTORS * WIDE + EDGES];
 
-    DEVICE Softmax(const SoftmaxArguments &arguments, const Piece &) : arguments(arguments) {}
+    DEVICE Softmax(const SoftmaxArguments &arguments) : arguments(arguments) {}
 
     DEVICE Mass measure(const Piece &piece, Exchange<Mass> &exchange) {
         read_scores(arguments, piece, held);
@@ -75,7 +75,7 @@ struct Softmax {
         piece.for_each_slot([&](auto slot) {
             UNROLL for (int i = 0; i < slot.size; i++) largest = larger(largest, held[slot.first + i]);
         });
-        largest = wave_largest(largest, piece.group);
+        largest = wave_largest(largest, LANES);
 
         Real subtracted = baseline(largest), sum = 0;
         piece.for_each_slot([&](auto slot) {
@@ -85,8 +85,8 @@ struct Softmax {
             UNROLL for (int i = 1; i < slot.size; i++) part += values[i];
             sum += part;
         });
-        Mass mass = {largest, wave_sum(sum, piece.group)};
-        if (piece.group <= WAVE_SIZE) return mass;
+        Mass mass = {largest, wave_sum(sum, LANES)};
+        if (GROUP) return mass;
         return merge_lanes(exchange(mass, Mass{-infinity(), 0}), exchange.lanes());
     }
 

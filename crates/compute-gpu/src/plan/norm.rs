@@ -8,7 +8,11 @@ use super::{Module, Planner};
 
 static FAMILY: Family = Family {
     name: "norm",
-    sources: &[rows::SOURCE, include_str!("../../kernels/norm.hip")],
+    sources: &[
+        rows::SOURCE,
+        include_str!("../../kernels/moments.hip"),
+        include_str!("../../kernels/norm.hip"),
+    ],
     parameters: &rows::parameters("RESIDUAL"),
 };
 

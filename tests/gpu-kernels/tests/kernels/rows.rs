@@ -5,7 +5,7 @@ use compute_dispatch::gpu::kernel_stats;
 use crate::harness::{Gpus, at_offset, check, check_with};
 
 /// One for each way of sharing out a row: part of a wave, a wave, a block, a full block, segments.
-const WIDTHS: [usize; 8] = [3, 64, 129, 1000, 4099, 32768, 40000, 70001];
+const WIDTHS: [usize; 9] = [3, 64, 129, 1000, 4099, 20001, 32768, 40000, 70001];
 
 fn layer_norm(x: TensorSpec, parameter: DType) -> Result<Norm> {
     let y = TensorSpec::contiguous(x.dtype(), x.shape())?;
@@ -27,6 +27,15 @@ on_every_gpu! {
             // Every operand is aligned differently.
             let [x, residual, sum] = [1, 4, 7].map(|offset| at_offset(DType::BF16, offset, &[3, width]));
             check(gpus.turn(part + 1), layer_norm(x?, DType::F32)?.with_residual(residual?, sum?)?);
+        }
+        Ok(())
+    }
+
+    fn half_norms_are_right_with_three_to_eight_vectors_a_thread(gpus) {
+        for (part, width) in [73, 265, 1033, 40001, 50257, 70001].into_iter().enumerate() {
+            let dtype = [DType::F16, DType::BF16][part / 2 % 2];
+            // Odd widths and nine rows give every shift of the parameters.
+            check(gpus.turn(part), layer_norm(at_offset(dtype, part % 2, &[9, width])?, dtype)?);
         }
         Ok(())
     }

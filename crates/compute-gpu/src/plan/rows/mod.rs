@@ -40,8 +40,6 @@ pub(super) struct Rows {
     blocks: u64,
     summaries: u64,
     segment_width: u32,
-    group: u32,
-    groups_per_block: u32,
     stage: u32,
     prefetch_distance: u64,
 }
@@ -93,12 +91,11 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
         blocks: (count.div_ceil(sharing.groups_per_block) * segments) as u64,
         summaries: 0,
         segment_width: sharing.segment_width as u32,
-        group: sharing.group as u32,
-        groups_per_block: sharing.groups_per_block as u32,
         prefetch_distance: sharing.prefetch_distance as u64,
         stage: TOGETHER,
     };
-    let (blocks, threads) = (rows.blocks as usize, rows.group * rows.groups_per_block);
+    let blocks = rows.blocks as usize;
+    let threads = (sharing.group * sharing.groups_per_block) as u32;
     let launch = |planner: &mut Planner<'_>, entry, blocks, threads, rows| {
         let (class, argument) = arguments(rows);
         planner.launch(sharing.module(&class), entry, blocks, threads, &argument);

@@ -12,13 +12,11 @@ const MAX_THREADS: usize = 1024;
 const SMALL_BLOCK: usize = 128;
 /// Fewer lanes leave less than 64 bytes of a row to each load: 87% against 99% at width 64.
 const LEAST_GROUP: usize = 4;
-/// Up to this size a group is a constant, which gains up to 6 points. Past it, it gains nothing.
-const MOST_CONSTANT_GROUP: usize = 16;
 /// How far ahead to prefetch, for each compute unit. 24 KiB was up to 6 points slower, and
 /// 128 KiB is evicted before it is used.
 const PREFETCH_BYTES_PER_UNIT: usize = 40 << 10;
-/// Smaller groups spend more on asking for a prefetch than it saves.
-const LEAST_PREFETCHING_GROUP: usize = 16;
+/// The same for a norm whose row fills a unit's registers, which takes longer to come back for more.
+const FAR_PREFETCH_BYTES_PER_UNIT: usize = 64 << 10;
 /// Threads for a segment. Every block reads all its row's summaries, so past 16 segments fewer
 /// and larger ones win: 68% against 57% at 2^20 columns. 1024 was slower than either.
 const SEGMENT_THREADS: [usize; 2] = [256, 512];
@@ -26,8 +24,11 @@ const MOST_SMALL_SEGMENTS: usize = 16;
 /// The threads of each compute unit that one row may take while its blocks wait for each other:
 /// a little over half of those that fit, so that the next row can load meanwhile.
 const WAITING_THREADS_PER_UNIT: usize = 576;
-/// The vectors that a thread may have loaded and not yet widened.
+/// The vectors that a thread may have loaded and not yet used.
 const LOADS_IN_FLIGHT: usize = 8;
+/// A thread with one input loads all its vectors at once, up to this many. Two unequal batches
+/// were up to 13 points slower.
+const MOST_VECTORS_AT_ONCE: usize = 6;
 
 /// A family's parameters are these, with its own switch for a second input at the end.
 pub(in crate::plan) const fn parameters(second_input: &'static str) -> [&'static str; 10] {
@@ -58,26 +59,43 @@ pub(in crate::plan) struct Class {
 }
 
 impl Class {
-    /// The vectors that a thread takes of a row of `row_vectors`. Four is best unless it would
-    /// leave many lanes idle or the registers short; each exception gained 7 to 30 points.
-    fn vectors_per_thread(&self, row_vectors: usize) -> usize {
-        let Alignment { ragged, shifted } = self.alignment;
-        let (half, two_inputs) = (self.dtype.is_half(), self.second_input);
+    /// The vectors that a thread takes of a row of `row_vectors`: of the counts that suit the class,
+    /// the first that leaves the fewest slots empty. An empty slot costs nearly as much as a full one.
+    fn vectors_per_thread(&self, row_vectors: usize, wave: usize) -> usize {
+        let (half, norm, ragged) = (self.dtype.is_half(), self.is_norm, self.alignment.ragged);
         let block_holds = |vectors: usize| row_vectors <= vectors * MAX_THREADS;
-        match row_vectors {
-            ..=8 => 2,
-            9..=12 if half && !two_inputs => 3,
-            9..=32 if ragged => 2,
-            33..=48 | 65..=96 if half => 3,
-            _ if two_inputs && half && (block_holds(2) || !block_holds(4)) => 2,
-            _ if two_inputs && !half && ragged && shifted && block_holds(3) => 3,
-            _ if !(half || two_inputs || shifted || self.is_norm || block_holds(4))
-                && block_holds(8) =>
-            {
-                8
-            }
-            _ => 4,
-        }
+        let suitable: &[usize] = match row_vectors {
+            ..=8 if self.second_input && ragged => &[1],
+            ..=8 => &[2],
+            // Several unaligned stores of a few lanes each are slow.
+            9..=24 if self.second_input => &[2],
+            9..=24 => &[2, 3],
+            _ if self.second_input && (half || block_holds(2)) => &[2, 3],
+            _ if self.second_input => &[4],
+            25..=32 if !(half && norm) => &[2],
+            _ if half && norm && ragged && row_vectors <= 5 * wave => &[4, 3, 5],
+            _ if row_vectors <= 9 * wave => &[4, 3],
+            _ if block_holds(4) => &[4],
+            // Softmax holds its row widened, in twice the registers.
+            _ if half && !norm => &[4],
+            _ if block_holds(6) => &[6],
+            _ if block_holds(8) => &[8],
+            _ if norm => &[6],
+            _ => &[4],
+        };
+        let slots = |&vectors: &usize| vectors * group_of(row_vectors.div_ceil(vectors), wave);
+        let fits = |vectors: &usize| block_holds(*vectors);
+        let best = suitable.iter().copied().filter(fits).min_by_key(slots);
+        best.unwrap_or(suitable[0])
+    }
+}
+
+/// The smallest group of at least `threads`: a power of two up to a wave, or else whole waves.
+fn group_of(threads: usize, wave: usize) -> usize {
+    if threads <= wave {
+        threads.next_power_of_two().max(LEAST_GROUP)
+    } else {
+        threads.next_multiple_of(wave)
     }
 }
 
@@ -99,7 +117,7 @@ impl Sharing {
         let most_threads = MAX_THREADS.min(gpu.max_threads_per_block as usize);
         let wide = 16 / class.dtype.size();
         let row_vectors = (width / wide).max(1);
-        let vectors = class.vectors_per_thread(row_vectors);
+        let vectors = class.vectors_per_thread(row_vectors, wave);
 
         let split = row_vectors > vectors * most_threads;
         let segment_width = if split {
@@ -117,12 +135,7 @@ impl Sharing {
             width
         };
         let segments = width.div_ceil(segment_width);
-        let threads = (segment_width / wide).div_ceil(vectors).max(LEAST_GROUP);
-        let group = if threads <= wave {
-            threads.next_power_of_two()
-        } else {
-            threads.next_multiple_of(wave)
-        };
+        let group = group_of((segment_width / wide).div_ceil(vectors), wave);
 
         // With two f32 inputs, waiting at the full share lost to reading twice: 60% against 72%.
         let share = if class.second_input && !class.dtype.is_half() {
@@ -133,7 +146,12 @@ impl Sharing {
         let together =
             segments == 1 || segments * group * share <= units * WAITING_THREADS_PER_UNIT;
         let row_bytes = (1 + usize::from(class.second_input)) * width * class.dtype.size();
-        let prefetches = together && group >= LEAST_PREFETCHING_GROUP;
+        let ahead = match vectors {
+            // The narrowest rows are bound by the L2's requests, so prefetching costs up to 8 points.
+            _ if !together || group == LEAST_GROUP => 0,
+            8 if class.is_norm => FAR_PREFETCH_BYTES_PER_UNIT,
+            _ => PREFETCH_BYTES_PER_UNIT,
+        };
         // A head and a tail are each less than a vector, and have whole vectors between them.
         let left_over = width % wide;
         let edge_elements = if left_over == wide - 1 && !split {
@@ -151,11 +169,7 @@ impl Sharing {
             } else {
                 SMALL_BLOCK / group
             },
-            prefetch_distance: if prefetches {
-                (units * PREFETCH_BYTES_PER_UNIT / row_bytes).max(1)
-            } else {
-                0
-            },
+            prefetch_distance: (units * ahead).div_ceil(row_bytes),
             vectors,
             edges: if class.alignment.ragged {
                 edge_elements.div_ceil(group)
@@ -168,15 +182,20 @@ impl Sharing {
     pub(super) fn module(&self, class: &Class) -> Module {
         let shifted = class.alignment.shifted;
         let loads_per_vector = (1 + usize::from(shifted)) * (1 + usize::from(class.second_input));
+        let batch = if !class.second_input && self.vectors <= MOST_VECTORS_AT_ONCE {
+            self.vectors
+        } else {
+            (LOADS_IN_FLIGHT / loads_per_vector).min(self.vectors)
+        };
         class.family.module([
             dtype_code(class.dtype),
             dtype_code(class.parameter_dtype),
             self.vectors as u32,
-            (LOADS_IN_FLIGHT / loads_per_vector).min(self.vectors) as u32,
+            batch as u32,
             self.edges as u32,
             shifted.into(),
             (self.segments > 1).into(),
-            if self.group <= MOST_CONSTANT_GROUP {
+            if self.groups_per_block > 1 {
                 self.group as u32
             } else {
                 0
@@ -201,10 +220,12 @@ pub(in crate::plan) fn sample_modules(family: &'static Family, is_norm: bool) ->
     let samples = [
         (F32, F32, false, false, 768),
         (F32, F32, false, false, 32768),
+        (F32, F32, true, false, 32767),
         (F32, F32, true, true, 100_001),
         (F16, F16, true, false, 65),
         (F16, F32, true, true, 32767),
         (BF16, BF16, false, true, 4096),
+        (BF16, BF16, true, false, 65535),
         (BF16, F32, true, false, 100_001),
         (F64, F64, true, true, 1001),
     ];

@@ -1,0 +1,65 @@
+// The mean and variance of a row, accurate whatever its offset and magnitude.
+
+// A row's statistics, taken of `x * scale - pivot`.
+struct Moments {
+    Real scale, pivot, mean, variance;
+};
+
+struct alignas(2 * sizeof(Real)) Sums {
+    Real plain, squares;
+};
+
+template <int N> DEVICE void add_to(Sums &sums, const Real (&values)[N]) {
+    Sums part = {values[0], values[0] * values[0]};
+    UNROLL for (int i = 1; i < N; i++) part = {part.plain + values[i], multiply_add(values[i], values[i], part.squares)};
+    sums = {sums.plain + part.plain, sums.squares + part.squares};
+}
+
+DEVICE Sums lane_sums(Sums sums, u32 lanes) {
+    UNROLL for (u32 step = 1; step < WAVE_SIZE; step *= 2) {
+        if (step >= lanes) break;
+        sums = {sums.plain + shuffle_xor(sums.plain, step), sums.squares + shuffle_xor(sums.squares, step)};
+    }
+    return sums;
+}
+
+DEVICE Sums group_sums(Sums sums, Exchange<Sums> &exchange) {
+    sums = lane_sums(sums, LANES);
+    return GROUP ? sums : lane_sums(exchange(sums, Sums{0, 0}), exchange.lanes());
+}
+
+constexpr Real SCALED_DOWN = sizeof(Real) == 4 ? 0x1p-80 : 0x1p-560;
+
+// Finds a scale and pivot at which one pass over the row is accurate. `measure` gives the group's
+// sums of d and d^2, for d = x * scale - pivot; `sums` are those at scale 1 and pivot 0.
+//
+// Most rows are done at pivot 0. If the mean is large beside the deviation, the variance would
+// cancel, so the pivot moves to the mean and the pass is repeated; a constant row thus ends with
+// d = 0 exactly. If the squares overflow, the row is scaled down.
+template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred, Sums sums, Measure measure) {
+    // Below this, squares have lost bits to underflow and cannot show a constant row.
+    constexpr Real TRUSTED_SQUARE = sizeof(Real) == 4 ? 1e-30 : 1e-280;
+    constexpr int MOST_PASSES = 6;
+
+    Moments moments = {1, 0, 0, 0};
+    KEEP_ROLLED for (int pass = 1;; pass++) {
+        Real mean = centred ? sums.plain * inverse_count : 0;
+        Real square = sums.squares * inverse_count;
+        bool finite = square < infinity();
+        bool accurate = mean == 0 || (mean * mean <= (Real)0.625 * square && square >= TRUSTED_SQUARE);
+        bool done = (finite ? accurate : moments.scale != 1) || pass == MOST_PASSES;
+        // Rows that share a wave repeat together; one that is done just measures the same again.
+        if (!wave_any(!done)) {
+            moments.mean = mean;
+            moments.variance = finite ? greatest<Real>(multiply_add(-mean, mean, square), 0) : not_a_number();
+            return moments;
+        }
+        if (!done && finite) moments.pivot += mean;
+        if (!done && !finite) moments = {SCALED_DOWN, 0, 0, 0};
+        sums = measure(moments.scale, moments.pivot);
+    }
+}
+
+// The floor is for a constant row whose eps was scaled down to nothing. NaN stays NaN.
+DEVICE float inverse_root(float value) { return rsqrtf(fmaxf(value, 0x1p-126f)) + (value - value); }
+DEVICE double inverse_root(double value) { return rsqrt(fmax(value, 0x1p-1022)) + (value - value); }
