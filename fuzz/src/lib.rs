@@ -215,7 +215,7 @@ impl<'a> Choices<'a> {
     }
 
     fn matmul(&mut self, a: TensorSpec) -> Result<Matmul> {
-        let (dtype, (_, k, _)) = (a.dtype(), a.layout().rows());
+        let (dtype, (_, k, _)) = (a.dtype(), a.layout().split_last_axis());
         let batch = &a.shape()[..a.shape().len().saturating_sub(2)];
         let shape = match self.below(4) {
             0 => vec![k],

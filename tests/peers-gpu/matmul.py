@@ -57,13 +57,13 @@ TABLES = {
     ],
     "Our tiled kernel, against PyTorch in f32": [Group("matmul", "f32,f16,bf16", CUBE, "own")],
     "Few rows": [
-        Group("matmul,matmul_nk,linear,linear_nk", "f32,bf16", SKINNY),
-        Group("linear", "f32,bf16", "4x4096x4096,1x768x2304,1x3072x768"),
+        Group("matmul,matmul_nk,linear_tanh,linear_tanh_nk", "f32,bf16", SKINNY),
+        Group("linear_tanh", "f32,bf16", "4x4096x4096,1x768x2304,1x3072x768"),
         Group("matmul_nk", "f32,bf16", "1x768x50257,12x1x64x1024"),
         Group("matmul", "f32,bf16", "1x768x50257,12x1x1024x64"),
     ],
     "Linear layers": [
-        Group("linear,linear_nk", "bf16", "1024x768x3072"),
+        Group("linear_tanh,linear_tanh_nk", "bf16", "1024x768x3072"),
         Group("linear_erf_nk", "f32,bf16", "128x384x1536,128x1536x384,8192x384x1536"),
     ],
 }

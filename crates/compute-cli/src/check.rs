@@ -75,7 +75,7 @@ pub(crate) fn run(args: &CheckArgs) -> Result<Verdict> {
             "info": description.to_json(),
             "seed": args.seed,
             "passed": report.passed(),
-            "cases": report.outcomes().iter().map(Outcome::cases_passed).sum::<usize>(),
+            "cases_passed": report.outcomes().iter().map(Outcome::cases_passed).sum::<usize>(),
             "seconds": seconds,
             "results": results,
         }))?;
@@ -131,9 +131,9 @@ fn outcome_json(outcome: &Outcome) -> Value {
     json!({
         "op": outcome.op(),
         "dtype": outcome.dtype().name(),
-        "cases": outcome.cases_passed(),
+        "cases_passed": outcome.cases_passed(),
         "passed": failure.is_none(),
-        "worst_error": outcome.accuracy().worst_error(),
+        "error_at_worst_share": outcome.accuracy().error_at_worst_share(),
         "worst_share_of_bound": outcome.accuracy().worst_share(),
         "failure": failure,
     })

@@ -86,7 +86,7 @@ impl Vendor {
         json!({
             "name": self.name,
             "available": self.cards.iter().any(|card| card.problem.is_none()),
-            "facts": facts_json(&self.facts),
+            "diagnostics": facts_json(&self.facts),
             "problems": self.problems.iter().map(problem_json).collect::<Vec<_>>(),
         })
     }

@@ -70,7 +70,7 @@ fn info_lists_the_cpu_and_accounts_for_each_vendor() {
 fn check_reports_every_op_on_the_cpu() {
     let (out, _) = compute(&tempdir().unwrap(), "check --cases 1500 --seed 1 --json", 0);
     let report: Value = serde_json::from_str(&out).unwrap();
-    assert!(report["passed"] == true && report["cases"].as_u64() >= Some(1500));
+    assert!(report["passed"] == true && report["cases_passed"].as_u64() >= Some(1500));
     let results = report["results"].as_array().unwrap();
     for op in compute_conformance::op_names() {
         let mut rows = results

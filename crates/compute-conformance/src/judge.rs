@@ -38,8 +38,8 @@ impl Accuracy {
         self.share
     }
 
-    /// The absolute error of that element.
-    pub fn worst_error(&self) -> f64 {
+    /// The absolute error of the element that used the largest share.
+    pub fn error_at_worst_share(&self) -> f64 {
         self.error
     }
 

@@ -89,7 +89,8 @@ impl Suite {
     }
 
     /// Whether a case that the device does not support fails. By default it is skipped, unless it
-    /// is a copy, which is mandatory.
+    /// is a copy, which is mandatory. Later versions add ops and dtypes, so name yours with
+    /// [`Suite::ops`] and [`Suite::dtypes`].
     pub fn require_all(self, require_all: bool) -> Self {
         Self {
             require_all,

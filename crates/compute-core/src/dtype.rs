@@ -9,7 +9,7 @@ use crate::{Error, F8E4M3};
 ///
 /// Every dtype can be stored, filled, copied and cast. Arithmetic takes [`DType::FLOATS`].
 /// Their order and their discriminants have no meaning, and may change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DType {
     /// [`u8`]

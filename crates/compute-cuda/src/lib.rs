@@ -19,8 +19,9 @@ mod library;
 mod vendor;
 
 use compute_core::{Device, Result};
+use compute_gpu::CompiledKernel;
 use compute_gpu::Registry;
-pub use compute_gpu::{CompiledKernel, VendorReport};
+pub use compute_gpu::VendorReport;
 
 static DEVICES: Registry = Registry::new(&vendor::Nvidia);
 
@@ -44,6 +45,7 @@ pub fn report() -> VendorReport {
 ///
 /// # Errors
 /// If there is no NVRTC that knows the architecture, or it refuses a kernel.
+#[doc(hidden)]
 pub fn compile_kernels(architecture: &str) -> Result<Vec<CompiledKernel>> {
     DEVICES.compile_kernels(architecture)
 }

@@ -30,8 +30,8 @@
 use std::ffi::c_void;
 
 pub use compute_gpu::{
-    Kernel, KernelLaunch, KernelSource, KernelStats, KernelTensor, NoUninit, VendorReport,
-    borrow_memory, kernel_stats, raw_stream,
+    Kernel, KernelLaunch, KernelSource, KernelStats, KernelTensor, VendorReport, borrow_memory,
+    kernel_stats, raw_stream,
 };
 
 use crate::{Result, Tensor};

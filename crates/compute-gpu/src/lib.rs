@@ -21,10 +21,10 @@ mod plan;
 mod registry;
 mod runtime;
 
-pub use bytemuck::NoUninit;
 pub use custom::{Kernel, KernelLaunch, KernelSource, KernelTensor};
 pub use driver::VendorReport;
 pub use interop::{borrow_memory, device_pointer, raw_stream};
+#[doc(hidden)]
 pub use registry::CompiledKernel;
 #[doc(hidden)]
 pub use registry::Registry;

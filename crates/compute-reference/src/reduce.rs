@@ -12,7 +12,7 @@ pub(crate) fn run(op: &Reduce, call: &mut HostCall<'_>) -> Result<()> {
         Reduction::ArgMax => |row| Scalar::Int(argmax(row) as i64),
         other => return Err(unknown(other)),
     };
-    let (_, width, _) = op.x().layout().rows();
+    let (_, width, _) = op.x().layout().split_last_axis();
     let values = collect(floats(call, op.x()))?;
     store(call, op.y(), values.chunks(width).map(reduce));
     Ok(())

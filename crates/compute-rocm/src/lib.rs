@@ -34,8 +34,9 @@ mod vendor;
 mod version;
 
 use compute_core::{Device, Result};
+use compute_gpu::CompiledKernel;
 use compute_gpu::Registry;
-pub use compute_gpu::{CompiledKernel, VendorReport};
+pub use compute_gpu::VendorReport;
 
 static DEVICES: Registry = Registry::new(&vendor::Rocm);
 
@@ -59,6 +60,7 @@ pub fn report() -> VendorReport {
 ///
 /// # Errors
 /// If hipRTC is missing, does not know the architecture, or refuses a kernel.
+#[doc(hidden)]
 pub fn compile_kernels(architecture: &str) -> Result<Vec<CompiledKernel>> {
     DEVICES.compile_kernels(architecture)
 }

@@ -19,10 +19,10 @@ pub const WORKLOADS: &[Workload] = &[
     product("matmul_tf32", false, |request| {
         at_precision(request, Precision::Tf32)
     }),
-    product("linear", false, |request| {
+    product("linear_tanh", false, |request| {
         linear(request, Stored::KByN, GeluForm::Tanh)
     }),
-    product("linear_nk", false, |request| {
+    product("linear_tanh_nk", false, |request| {
         linear(request, Stored::NByK, GeluForm::Tanh)
     }),
     product("linear_erf_nk", false, |request| {

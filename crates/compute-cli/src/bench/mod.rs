@@ -26,7 +26,7 @@ pub struct BenchArgs {
     /// f32, f16, bf16 or f64; several are separated by commas
     #[arg(long, value_delimiter = ',', default_value = "f32")]
     dtype: Vec<DType>,
-    /// RxC, or MxKxN for a matrix product; several are separated by commas
+    /// RxC, or MxKxN or BxMxKxN for a matrix product; several are separated by commas
     #[arg(long, value_delimiter = ',')]
     shape: Vec<Shape>,
     /// Start each input this many elements into its buffer

@@ -161,7 +161,10 @@ pub(super) fn output(options: &Options, tensors: &Tensors) -> Result<TensorSpec,
         Cast { dtype } => (dtype.0, get("x")?.shape().to_vec()),
         Gather {} => {
             let (table, count) = (get("table")?, get("indices")?.layout().len());
-            (table.dtype(), vec![count, table.layout().rows().1])
+            (
+                table.dtype(),
+                vec![count, table.layout().split_last_axis().1],
+            )
         }
         Scatter {} => return get("table"),
         Fill { dtype, shape, .. } | Uniform { dtype, shape, .. } | Normal { dtype, shape, .. } => {

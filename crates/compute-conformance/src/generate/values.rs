@@ -95,7 +95,7 @@ impl Values {
 
 pub(super) fn tensor(spec: TensorSpec, kinds: &[Values], stream: &mut Stream) -> Tensor {
     let dtype = spec.dtype();
-    let (starts, width, _) = spec.layout().rows();
+    let (starts, width, _) = spec.layout().split_last_axis();
     let most = largest(dtype);
     let mut bytes = Vec::with_capacity(spec.buffer_size());
     let mut push = |element: [u8; 8]| bytes.extend_from_slice(&element[..dtype.size()]);

@@ -75,7 +75,7 @@ pub(super) fn allowed(case: &Case, op: &Softmax) -> Result<Vec<Allowed>> {
     let spec = wide(op.x().shape())?;
     let y = evaluate(Softmax::new(spec, spec)?.with_causal(op.causal()), &[&z])?;
 
-    let (u, (_, width, _)) = (arithmetic.roundoff(), spec.layout().rows());
+    let (u, (_, width, _)) = (arithmetic.roundoff(), spec.layout().split_last_axis());
     let is_rounded = op.scale() != 1.0 || op.mask().is_some();
     let mut allowed = Vec::with_capacity(y.len());
     for ((x, z), y) in x.chunks(width).zip(z.chunks(width)).zip(y.chunks(width)) {
@@ -122,7 +122,7 @@ pub(crate) fn bad_row_sum(case: &Case, y: &Tensor, allowed: &[Allowed]) -> Optio
     if !matches!(case.op(), Op::Softmax(_)) || y.spec.dtype() != DType::F32 {
         return None;
     }
-    let (_, width, _) = y.layout().rows();
+    let (_, width, _) = y.layout().split_last_axis();
     let is_positive =
         |allowed: &Allowed| matches!(allowed, Allowed::Near { value, .. } if *value > 0.0);
     let values = y.values();

@@ -76,7 +76,7 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn width(&self) -> usize {
-        self.operand("y").layout().rows().1
+        self.operand("y").layout().split_last_axis().1
     }
 
     pub fn run(&self) -> Result<()> {

@@ -85,7 +85,7 @@ fn a_failure_is_shrunk_saved_and_replayed_with_its_strides() {
         panic!("the weight and bias are not needed: {failure}");
     };
     assert!(
-        x.layout().len() <= 10 && x.layout().rows().1 == 5,
+        x.layout().len() <= 10 && x.layout().split_last_axis().1 == 5,
         "{failure}"
     );
 

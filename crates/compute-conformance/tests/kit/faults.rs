@@ -246,12 +246,12 @@ faults! {
     uniform_error_of_two_percent: "matmul" BF16 WrongValues |kernel| kernel.spoil(|_, y| y * 1.02);
 
     sum_accumulates_in_f16: "sum" F16 WrongValues |kernel| {
-        let (x, (_, width, _)) = (kernel.get("x"), kernel.operand("x").layout().rows());
+        let (x, (_, width, _)) = (kernel.get("x"), kernel.operand("x").layout().split_last_axis());
         let sum = |row: &[f64]| row.iter().fold(0.0, |sum, x| round(sum + x, DType::F16));
         kernel.set("y", x.chunks(width).map(sum))
     };
     argmax_takes_the_last_of_equals: "argmax" F32 WrongValues |kernel| {
-        let (x, (_, width, _)) = (kernel.get("x"), kernel.operand("x").layout().rows());
+        let (x, (_, width, _)) = (kernel.get("x"), kernel.operand("x").layout().split_last_axis());
         kernel.spoil(|index, first| {
             let row = &x[index * width..][..width];
             row.iter().rposition(|&x| x == row[first as usize]).map_or(first, |last| last as f64)

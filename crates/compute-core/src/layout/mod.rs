@@ -224,10 +224,10 @@ impl Layout {
         Offsets::new(*self)
     }
 
-    /// Splits off the last axis: where each row starts, then the row's length and stride.
+    /// Where each row starts, then a row's length and stride.
     /// Rank 0 is one row of one element.
     #[inline]
-    pub fn rows(&self) -> (Self, usize, isize) {
+    pub fn split_last_axis(&self) -> (Self, usize, isize) {
         let mut starts = *self;
         starts.keep_axes(self.rank.saturating_sub(1));
         let (width, stride) = self.axes().next_back().unwrap_or((1, 1));

@@ -21,7 +21,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Random, call: &mut Call<'a>) -> Result<(
     let y = call.view_mut(op.y())?;
     let mut layout = [*y.layout()];
     Layout::coalesce(&mut layout);
-    let (starts, width, stride) = layout[0].rows();
+    let (starts, width, stride) = layout[0].split_last_axis();
     let total = layout[0].len();
 
     parallel::each_range(total.div_ceil(CHUNK), CHUNK as f32 * NANOS, &|chunks| {

@@ -26,8 +26,8 @@ pub(super) fn supports(op: &Reduce) -> bool {
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Reduce, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
-    let (starts, len, stride) = x.layout().rows();
-    let (_, neighbours, gap) = starts.rows();
+    let (starts, len, stride) = x.layout().split_last_axis();
+    let (_, neighbours, gap) = starts.split_last_axis();
     let reducer = Reducer {
         isa,
         reduction: op.reduction(),

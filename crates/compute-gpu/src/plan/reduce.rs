@@ -66,7 +66,7 @@ fn rows_per_block(width: usize) -> usize {
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
     let (x, y) = (planner.input(op.x()), planner.output(op.y()));
     let reduction = REDUCTIONS.iter().position(|&known| known == op.reduction());
-    let (starts, width, step) = x.layout.rows();
+    let (starts, width, step) = x.layout.split_last_axis();
     let [starts, results] = in_memory_order([starts, y.layout])?;
     let rows = starts.len();
 
