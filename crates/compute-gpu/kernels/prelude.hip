@@ -219,10 +219,12 @@ template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_vector(void *address, V
     *(Vector *)address = vector;
 }
 
-// Hides from NVIDIA's compiler that `vector` is unchanged.
+// Hides from the compiler that `vector` is unchanged.
 DEVICE void make_opaque(Vector &vector) {
 #if !ON_AMD
     UNROLL for (int i = 0; i < 4; i++) asm volatile("" : "+r"(vector.word[i]));
+#elif __has_builtin(__builtin_amdgcn_s_sleep)  // AMD's own compiler, and not a host's
+    UNROLL for (int i = 0; i < 4; i++) asm volatile("" : "+v"(vector.word[i]));
 #endif
 }
 
