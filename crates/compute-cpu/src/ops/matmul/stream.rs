@@ -20,6 +20,9 @@ const A_DEPTH: usize = 256;
 const BLOCK_COLUMNS: usize = 4096;
 /// With more rows than this, packing B is about as fast on Zen 3 and Sapphire Rapids.
 const MAX_HEIGHT: usize = 40;
+const CACHE_LINE: usize = 64;
+/// How far ahead to prefetch. On Zen 5, two tiles were a quarter slower and eight no faster.
+const TILES_AHEAD: usize = 4;
 
 pub(super) fn suits(product: &Product) -> bool {
     let Product { a, b, .. } = product;
@@ -72,7 +75,7 @@ unsafe fn multiply_whole_tiles(
     for columns in pieces(c.columns, BLOCK_COLUMNS) {
         let sums = &mut all_sums[..height * columns.len()];
         sums.fill(0.0);
-        let ahead = prefetch_distance(&b.block(0..depth, columns.clone()), a.rows);
+        let ahead = prefetch_distance(&b.block(0..depth, columns.clone()), a.rows, width);
         for k in pieces(depth, A_DEPTH) {
             // SAFETY: the block is part of A.
             unsafe { pack(isa, &a.block(0..a.rows, k.clone()), DEPTH, &mut a_panels) };
@@ -113,14 +116,14 @@ unsafe fn multiply_whole_tiles(
 }
 
 /// How many bytes ahead of each row of `b` to fetch.
-fn prefetch_distance(b: &Matrix, a_rows: usize) -> Option<isize> {
+fn prefetch_distance(b: &Matrix, a_rows: usize, width: usize) -> Option<isize> {
     let size = b.dtype.size();
     if b.columns * size <= 4096 && b.row_stride != b.columns as isize {
         // The CPU's prefetcher hardly gets going in so short a run: fetch the next step's rows.
         Some((DEPTH * size) as isize * b.row_stride)
     } else {
-        // With one row it keeps up alone, and prefetches cost 3%; with more they gain 4%.
-        (a_rows > 1).then_some(256)
+        // With one row it keeps up alone. With eight, prefetches gain 4% on Zen 3 and 70% on Zen 5.
+        (a_rows > 1).then_some((TILES_AHEAD * width * size_of::<f32>()) as isize)
     }
 }
 
@@ -160,7 +163,10 @@ impl Steps<'_> {
             for tiles in self.sums.chunks_exact_mut(self.groups * ROWS * width) {
                 if let Some(ahead) = ahead {
                     for k in 0..DEPTH as isize {
-                        prefetch(b.wrapping_offset(k * stride).wrapping_byte_offset(ahead));
+                        let run = b.wrapping_offset(k * stride).wrapping_byte_offset(ahead);
+                        for line in (0..width * size_of::<T>()).step_by(CACHE_LINE) {
+                            prefetch(run.wrapping_byte_add(line));
+                        }
                     }
                 }
                 for (tile, a) in tiles.chunks_exact_mut(ROWS * width).zip(a) {
