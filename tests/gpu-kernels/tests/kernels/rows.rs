@@ -32,7 +32,7 @@ on_every_gpu! {
     }
 
     fn half_norms_are_right_with_three_to_eight_vectors_a_thread(gpus) {
-        for (part, width) in [73, 265, 1033, 40001, 50257, 70001].into_iter().enumerate() {
+        for (part, width) in [73, 265, 1033, 20001, 40001, 50257, 70001].into_iter().enumerate() {
             let dtype = [DType::F16, DType::BF16][part / 2 % 2];
             // Odd widths and nine rows give every shift of the parameters.
             check(gpus.turn(part), layer_norm(at_offset(dtype, part % 2, &[9, width])?, dtype)?);

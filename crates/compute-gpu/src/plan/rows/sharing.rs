@@ -24,11 +24,6 @@ const MOST_SMALL_SEGMENTS: usize = 16;
 /// The threads of each compute unit that one row may take while its blocks wait for each other:
 /// a little over half of those that fit, so that the next row can load meanwhile.
 const WAITING_THREADS_PER_UNIT: usize = 576;
-/// The vectors that a thread may have loaded and not yet used.
-const LOADS_IN_FLIGHT: usize = 8;
-/// A thread with one input loads all its vectors at once, up to this many. Two unequal batches
-/// were up to 13 points slower.
-const MOST_VECTORS_AT_ONCE: usize = 6;
 
 /// A family's parameters are these, with its own switch for a second input at the end.
 pub(in crate::plan) const fn parameters(second_input: &'static str) -> [&'static str; 10] {
@@ -62,19 +57,26 @@ impl Class {
     /// The vectors that a thread takes of a row of `row_vectors`: of the counts that suit the class,
     /// the first that leaves the fewest slots empty. An empty slot costs nearly as much as a full one.
     fn vectors_per_thread(&self, row_vectors: usize, wave: usize) -> usize {
-        let (half, norm, ragged) = (self.dtype.is_half(), self.is_norm, self.alignment.ragged);
+        let Alignment { ragged, shifted } = self.alignment;
+        let (half, norm) = (self.dtype.is_half(), self.is_norm);
         let block_holds = |vectors: usize| row_vectors <= vectors * MAX_THREADS;
+        let half_block_holds = |vectors: usize| 2 * row_vectors <= vectors * MAX_THREADS;
         let suitable: &[usize] = match row_vectors {
             ..=8 if self.second_input && ragged => &[1],
             ..=8 => &[2],
             // Several unaligned stores of a few lanes each are slow.
             9..=24 if self.second_input => &[2],
             9..=24 => &[2, 3],
-            _ if self.second_input && (half || block_holds(2)) => &[2, 3],
+            _ if self.second_input && block_holds(if half { 8 } else { 2 }) => &[2, 3],
             _ if self.second_input => &[4],
             25..=32 if !(half && norm) => &[2],
             _ if half && norm && ragged && row_vectors <= 5 * wave => &[4, 3, 5],
             _ if row_vectors <= 9 * wave => &[4, 3],
+            _ if half_block_holds(4) => &[4],
+            // These compute for so long that a unit must hold two rows to keep memory busy.
+            _ if half && norm && half_block_holds(5) => &[5],
+            _ if half && norm && half_block_holds(6) => &[6],
+            _ if half && norm && shifted && half_block_holds(8) => &[8],
             _ if block_holds(4) => &[4],
             // Softmax holds its row widened, in twice the registers.
             _ if half && !norm => &[4],
@@ -87,6 +89,17 @@ impl Class {
         let fits = |vectors: &usize| block_holds(*vectors);
         let best = suitable.iter().copied().filter(fits).min_by_key(slots);
         best.unwrap_or(suitable[0])
+    }
+
+    /// How many of its `vectors` a thread loads before it uses any: all, unless the registers are
+    /// short. Unequal batches were up to 13 points slower.
+    fn batch(&self, vectors: usize) -> usize {
+        match (self.alignment.shifted, self.second_input, vectors) {
+            (true, true, 3) => 1,
+            (true, true, 4) => 2,
+            (true, false, 8) if !self.dtype.is_half() => 4,
+            _ => vectors,
+        }
     }
 }
 
@@ -181,17 +194,11 @@ impl Sharing {
 
     pub(super) fn module(&self, class: &Class) -> Module {
         let shifted = class.alignment.shifted;
-        let loads_per_vector = (1 + usize::from(shifted)) * (1 + usize::from(class.second_input));
-        let batch = if !class.second_input && self.vectors <= MOST_VECTORS_AT_ONCE {
-            self.vectors
-        } else {
-            (LOADS_IN_FLIGHT / loads_per_vector).min(self.vectors)
-        };
         class.family.module([
             dtype_code(class.dtype),
             dtype_code(class.parameter_dtype),
             self.vectors as u32,
-            batch as u32,
+            class.batch(self.vectors) as u32,
             self.edges as u32,
             shifted.into(),
             (self.segments > 1).into(),
