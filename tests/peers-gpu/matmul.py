@@ -53,7 +53,8 @@ SKINNY = ",".join(f"{m}x{size}" for m in (1, 8) for size in ("4096x4096", "768x3
 TABLES = {
     "Large and batched": [
         Group("matmul", "f32,bf16", f"{CUBE},1024x768x3072,64x512x512x512,768x128x32x128"),
-        Group("matmul_split,matmul_tf32", "f32", CUBE),
+        Group("matmul_split", "f32", f"{CUBE},2048x2048x2048,4096x768x4096"),
+        Group("matmul_tf32", "f32", CUBE),
     ],
     "Our tiled kernel, against PyTorch in f32": [Group("matmul", "f32,f16,bf16", CUBE, "own")],
     "Few rows": [
