@@ -9,7 +9,7 @@ struct NormArguments {
     u64 centred;
 };
 
-// The parameters of the longest rows stay in the L1 cache only if the rows themselves keep out of it.
+// The parameters of very long rows stay in the L1 cache only if the rows themselves keep out of it.
 constexpr bool CROWDED = !RESIDUAL && (SPLIT || VECTORS > 6);
 constexpr Reuse ROW_REUSE = CROWDED ? Reuse::NEVER : Reuse::UNKNOWN;
 constexpr Reuse PARAMETER_REUSE = CROWDED ? Reuse::SOON : Reuse::UNKNOWN;

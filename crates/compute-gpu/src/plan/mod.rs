@@ -14,6 +14,8 @@ mod reduce;
 mod rows;
 mod select;
 mod softmax;
+#[cfg(test)]
+mod test_card;
 mod unary;
 
 use compute_core::{Op, Result};

@@ -69,6 +69,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         .map(|residual| rows::readable(planner, residual, dtype))
         .transpose()?;
     let sum = op.sum().map(|sum| planner.output(sum));
+    let sum_is_readable = sum.is_some_and(|sum| sum.is_padded());
 
     let views = [
         &x,
@@ -96,8 +97,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         is_norm: true,
     };
     rows::plan(planner, class, &axes, op.width(), |rows| {
-        // A second reading takes the sum that the first one stored.
-        let reads_sum = adds && rows.is_second_reading();
+        // A second reading takes the sum that the first one stored, or else adds again.
+        let reads_sum = sum_is_readable && rows.is_second_reading();
         let arguments = Arguments {
             rows,
             x: if reads_sum { sum } else { x },
@@ -124,4 +125,43 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
 
 pub(super) fn sample_modules() -> Vec<Module> {
     rows::sample_modules(&FAMILY, true)
+}
+
+#[cfg(test)]
+mod tests {
+    use compute_core::{DType, TensorSpec};
+
+    use super::*;
+    use crate::plan::test_card::{Card, MEMORY};
+    use crate::plan::{Command, Region};
+
+    #[test]
+    fn a_second_reading_stays_inside_a_borrowed_sum() -> Result<()> {
+        let x = TensorSpec::contiguous(DType::F32, &[1 << 22])?;
+        let op = Norm::new(NormKind::Rms, 1e-5, x, x)?
+            .with_residual(x, x)?
+            .into();
+        let last_read = |sum: Region| {
+            let commands =
+                crate::plan::plan(&op, &[MEMORY; 2], &[MEMORY, sum], &mut Card::new("gfx942"))?;
+            let Some(Command::Launch(launch)) = commands.last() else {
+                panic!("no launch in {commands:?}");
+            };
+            let arguments: &Arguments =
+                bytemuck::from_bytes(bytemuck::cast_slice(&launch.argument));
+            assert!(arguments.rows.is_second_reading());
+            Result::Ok(arguments.x)
+        };
+        for (address, read) in [(4096, 4096), (4100, MEMORY.address)] {
+            let x = last_read(Region {
+                address,
+                readable: x.buffer_size(),
+            })?;
+            assert_eq!(
+                bytemuck::bytes_of(&x),
+                bytemuck::bytes_of(&Stream::repeated(read))
+            );
+        }
+        Ok(())
+    }
 }

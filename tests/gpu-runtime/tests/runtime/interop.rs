@@ -1,7 +1,7 @@
 use std::ptr;
 
 use compute_dispatch::gpu::{borrow_memory, device_pointer, raw_stream};
-use compute_dispatch::{DType, Error, GeluForm, Layout, NormOptions, Tensor};
+use compute_dispatch::{AddNorm, DType, Error, GeluForm, Layout, NormOptions, Tensor};
 
 use crate::harness::{assert_close, open, stats, wavy};
 
@@ -24,6 +24,23 @@ on_every_gpu! {
         drop(rows);
         assert_close(&owner, &expected);
         assert_eq!(stats(device).buffers, 1, "dropping what was borrowed frees nothing");
+        Ok(())
+    }
+
+    fn the_sum_of_a_long_row_may_go_to_borrowed_memory(device) {
+        let (width, options) = (40_001, NormOptions::new(1e-5));
+        let values = wavy(width, 0.0);
+        let x = Tensor::from_slice(&open("reference"), &values, &[width])?;
+        let expected = x.add_rms_norm(&x, options)?;
+
+        let (x, owner) = (x.to_device(device)?, Tensor::zeros(device, DType::F32, &[1 + width])?);
+        // SAFETY: the bytes are inside `owner`, which outlives the work on them.
+        let borrowed = unsafe { borrow_memory(device, device_pointer(&owner)?.wrapping_byte_add(4), 4 * width) }?;
+        let sum = &Tensor::from_buffer(borrowed, DType::F32, Layout::contiguous(&[width])?)?;
+        let normalized = &Tensor::zeros(device, DType::F32, &[width])?;
+        x.add_rms_norm_into(&x, options, AddNorm { sum, normalized })?;
+        assert_close(sum, &expected.sum);
+        assert_close(normalized, &expected.normalized);
         Ok(())
     }
 

@@ -21,7 +21,7 @@ const BLOCK_COLUMNS: usize = 4096;
 /// With more rows than this, packing B is about as fast on Zen 3 and Sapphire Rapids.
 const MAX_HEIGHT: usize = 40;
 const CACHE_LINE: usize = 64;
-/// How far ahead to prefetch. On Zen 5, two tiles were a quarter slower and eight no faster.
+/// How far ahead to prefetch, in tiles of f32. On Zen 5, two were a quarter slower and eight no faster.
 const TILES_AHEAD: usize = 4;
 
 pub(super) fn suits(product: &Product) -> bool {

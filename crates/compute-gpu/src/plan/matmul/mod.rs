@@ -62,52 +62,19 @@ pub(super) fn sample_modules(architecture: &str) -> Vec<Module> {
 
 #[cfg(test)]
 mod tests {
-    use compute_core::{DType, GpuInfo, TensorSpec};
+    use compute_core::{DType, TensorSpec};
 
     use super::*;
-    use crate::blas::Gemm;
-    use crate::driver::DevicePtr;
-    use crate::plan::{Command, Region, Resources};
-
-    const MEMORY: Region = Region {
-        address: 256,
-        readable: usize::MAX,
-    };
-
-    /// A card whose BLAS takes every call.
-    struct Card(GpuInfo);
-
-    impl Resources for Card {
-        fn gpu(&self) -> &GpuInfo {
-            &self.0
-        }
-
-        fn scratch(&mut self, _size: usize) -> Result<Region> {
-            Ok(MEMORY)
-        }
-
-        fn index_flag(&mut self) -> DevicePtr {
-            0
-        }
-
-        fn has_blas(&mut self) -> Result<bool> {
-            Ok(true)
-        }
-
-        fn blas_accepts(&mut self, _gemm: &Gemm) -> Result<bool> {
-            Ok(true)
-        }
-    }
+    use crate::plan::Command;
+    use crate::plan::test_card::{Card, MEMORY};
 
     /// The dtype that each call of BLAS writes, for a bf16 product.
     fn blas_outputs(architecture: &str, [m, k, n]: [usize; 3], beta: f64) -> Result<Vec<DType>> {
-        let mut gpu = GpuInfo::default();
-        (gpu.wave_size, gpu.compute_units, gpu.max_grid) = (32, 100, [u32::MAX; 3]);
-        gpu.architecture = architecture.into();
         let [a, b, y] =
             [[m, k], [k, n], [m, n]].map(|shape| TensorSpec::contiguous(DType::BF16, &shape));
         let op = Matmul::new(a?, b?, y?)?.with_beta(beta)?.into();
-        let commands = crate::plan::plan(&op, &[MEMORY; 2], &[MEMORY], &mut Card(gpu))?;
+        let commands =
+            crate::plan::plan(&op, &[MEMORY; 2], &[MEMORY], &mut Card::new(architecture))?;
         let outputs = commands.iter().filter_map(|command| match command {
             Command::Gemm(gemm) => Some(gemm.output),
             Command::Launch(_) => None,

@@ -15,7 +15,7 @@ const LEAST_GROUP: usize = 4;
 /// How far ahead to prefetch, for each compute unit. 24 KiB was up to 6 points slower, and
 /// 128 KiB is evicted before it is used.
 const PREFETCH_BYTES_PER_UNIT: usize = 40 << 10;
-/// The same for a norm whose row fills a unit's registers, which takes longer to come back for more.
+/// The same for a norm with eight vectors a thread, which takes longer to come back for more.
 const FAR_PREFETCH_BYTES_PER_UNIT: usize = 64 << 10;
 /// Threads for a segment. Every block reads all its row's summaries, so past 16 segments fewer
 /// and larger ones win: 68% against 57% at 2^20 columns. 1024 was slower than either.
