@@ -14,6 +14,8 @@ struct Case {
     meant: &'static str,
 }
 
+const BETAS: [f64; 2] = [0.0, -0.25];
+
 const CASES: [Case; 6] = [
     Case {
         a: (&[96, 64], &[64, 1]),
@@ -63,11 +65,11 @@ fn log_lines(variable: &str) -> Vec<String> {
     log.lines().map(|line| format!("{line} ")).collect()
 }
 
-fn check_case(device: &Device, case: &Case, dtype: DType) {
+fn check_case(device: &Device, case: &Case, dtype: DType, beta: f64) {
     let [a, b] = [case.a, case.b]
         .map(|(shape, strides)| TensorSpec::new(dtype, Layout::new(0, shape, strides).unwrap()));
     let y = TensorSpec::contiguous(dtype, case.y).unwrap();
-    let op = Matmul::new(a, b, y).and_then(|op| op.with_alpha(1.5)?.with_beta(-0.25));
+    let op = Matmul::new(a, b, y).and_then(|op| op.with_alpha(1.5)?.with_beta(beta));
     let [a, b, y] = [a, b, y].map(|spec| device.alloc(spec.buffer_size()).unwrap());
 
     let [calls, launches] = ["ROCBLAS_LOG_BENCH_PATH", "FAKE_DEVICE_LAUNCH_LOG"];
@@ -81,9 +83,15 @@ fn check_case(device: &Device, case: &Case, dtype: DType) {
     );
 
     let sums = if dtype == DType::F64 { "f64" } else { "f32" };
+    // To round only once, BLAS gives such a product bare and in f32, and our kernel finishes it.
+    let (alpha, beta, output) = if dtype.is_half() && beta != 0.0 {
+        (1.0, 0.0, DType::F32)
+    } else {
+        (1.5, beta, dtype)
+    };
     let meant = format!(
-        "{} --alpha 1.5 --beta -0.25 --a_type {dtype}_r --b_type {dtype}_r --c_type {dtype}_r \
-         --d_type {dtype}_r --compute_type {sums}_r --algo 0 --flags 0",
+        "{} --alpha {alpha} --beta {beta} --a_type {dtype}_r --b_type {dtype}_r --c_type {output}_r \
+         --d_type {output}_r --compute_type {sums}_r --algo 0 --flags 0",
         case.meant
     );
     for option in meant.split_whitespace().collect::<Vec<_>>().chunks(2) {
@@ -115,11 +123,13 @@ fn rocblas_decodes_what_we_meant() {
     for (gemm, device) in gemms.collect::<Vec<_>>().iter().zip(&devices) {
         let dtypes = [DType::F16, DType::BF16, DType::F32, DType::F64];
         for dtype in dtypes {
-            CASES
-                .iter()
-                .for_each(|case| check_case(device, case, dtype));
+            for case in &CASES {
+                BETAS
+                    .iter()
+                    .for_each(|&beta| check_case(device, case, dtype, beta));
+            }
         }
-        let calls = dtypes.len() * CASES.len();
+        let calls = dtypes.len() * CASES.len() * BETAS.len();
         println!(
             "{}: {gemm} decoded {calls} calls as meant",
             device.info().name
