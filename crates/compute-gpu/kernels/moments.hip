@@ -15,6 +15,7 @@ template <int N> DEVICE void add_to(Sums &sums, const Real (&values)[N]) {
     sums = {sums.plain + part.plain, sums.squares + part.squares};
 }
 
+// The same through `wave_sum` was up to 4 points of a copy's speed slower on unaligned 16-bit rows.
 DEVICE Sums lane_sums(Sums sums, u32 lanes) {
     UNROLL for (u32 step = 1; step < WAVE_SIZE; step *= 2) {
         if (step >= lanes) break;
