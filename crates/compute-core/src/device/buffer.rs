@@ -115,6 +115,16 @@ impl Buffer {
         Arc::as_ptr(&self.0).cast::<()>().addr()
     }
 
+    #[inline]
+    pub(super) fn try_lock_shared(&self) -> Option<RwLockReadGuard<'_, AnyStorage>> {
+        self.0.storage.try_read().ok()
+    }
+
+    #[inline]
+    pub(super) fn try_lock_exclusive(&self) -> Option<RwLockWriteGuard<'_, AnyStorage>> {
+        self.0.storage.try_write().ok()
+    }
+
     // Bytes have no invariant that a panic could break, so a poisoned lock is still good.
     #[inline]
     pub(super) fn lock_shared(&self) -> RwLockReadGuard<'_, AnyStorage> {
@@ -143,7 +153,7 @@ impl Storage for Buffer {
 impl PartialEq for Buffer {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 

@@ -1,13 +1,11 @@
 //! Hides a backend's type, so that `Device` is one type for all of them.
 
 use std::any::Any;
-use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
-
-use smallvec::SmallVec;
 
 use super::buffer::{AnyStorage, Buffer};
 use super::graph::Step;
+use super::locking::with_call;
 use crate::{Backend, Call, Device, DeviceInfo, Error, MemoryStats, Op, Replay, Result, Steps};
 
 pub(super) trait AnyBackend: Any + Send + Sync {
@@ -115,44 +113,3 @@ impl<S: 'static> Steps<S> for &[Step] {
 pub(super) fn foreign() -> Error {
     Error::argument("buffer", "this storage belongs to another kind of backend")
 }
-
-/// Locks the buffers and lends them as a call. No output may be another operand's buffer.
-fn with_call<S: 'static>(
-    op: &Op,
-    inputs: &[&Buffer],
-    outputs: &[&Buffer],
-    run: impl FnOnce(Call<'_, S>) -> Result<()>,
-) -> Result<()> {
-    // Locking in one global order keeps two threads from each holding what the other wants.
-    let mut order: Few<&Buffer> = Few::new();
-    order.extend(inputs.iter().chain(outputs).copied());
-    order.sort_unstable_by_key(|buffer| buffer.identity());
-    let mut shared: Few<(&Buffer, RwLockReadGuard<'_, AnyStorage>)> = Few::new();
-    let mut exclusive: Few<(usize, RwLockWriteGuard<'_, AnyStorage>)> = Few::new();
-    for same in order.chunk_by(PartialEq::eq) {
-        let buffer = same[0];
-        match outputs.iter().position(|output| *output == buffer) {
-            Some(slot) => exclusive.push((slot, buffer.lock_exclusive())),
-            None => shared.push((buffer, buffer.lock_shared())),
-        }
-    }
-    exclusive.sort_unstable_by_key(|(slot, _)| *slot);
-
-    let (mut read, mut written) = (Few::<&S>::new(), SmallVec::new());
-    for input in inputs {
-        let locked = shared.iter().find(|(buffer, _)| buffer == input);
-        let storage = locked.and_then(|(_, guard)| guard.downcast_ref());
-        read.push(storage.ok_or_else(foreign)?);
-    }
-    for (_, guard) in &mut exclusive {
-        written.push(guard.downcast_mut().ok_or_else(foreign)?);
-    }
-    run(Call {
-        op,
-        inputs: &read,
-        outputs: written,
-    })
-}
-
-/// One item for each operand, off the heap for every op of ours.
-pub(super) type Few<T> = SmallVec<[T; 6]>;

@@ -1,7 +1,7 @@
 //! From an op and its buffers to calls that the backend can take.
 
-use super::erased::Few;
 use super::graph;
+use super::locking::Few;
 use crate::op::{Operand, StridedCopy};
 use crate::{Buffer, Device, Error, Layout, Op, Result, TensorSpec};
 
@@ -31,20 +31,25 @@ impl Device {
     /// output, or leaves gaps in it, it starts as zeros.
     pub fn run_new(&self, op: &Op, inputs: &[&Buffer]) -> Result<Vec<Buffer>> {
         self.check_buffers(op, "inputs", op.inputs(), inputs)?;
-        let allocate = |output: &Operand| {
-            let layout = output.layout();
-            if op.reads_outputs() || layout.len() != layout.extent() {
-                self.alloc(output.buffer_size())
-            } else {
-                self.allocate(output.buffer_size(), false)
-            }
-        };
-        let mut outputs = Vec::with_capacity(op.outputs().len());
-        for output in op.outputs() {
-            outputs.push(allocate(output)?);
-        }
+        let allocated = op.outputs().iter().map(|y| self.allocate_output(op, y));
+        let outputs = allocated.collect::<Result<Vec<_>>>()?;
         self.execute(op, inputs, &outputs.iter().collect::<Few<_>>())?;
         Ok(outputs)
+    }
+
+    /// [`Device::run_new`] for an op with one output, which saves the list.
+    #[doc(hidden)]
+    pub fn run_new_single(&self, op: &Op, inputs: &[&Buffer]) -> Result<Buffer> {
+        self.check_buffers(op, "inputs", op.inputs(), inputs)?;
+        let [output] = op.outputs() else {
+            return Err(Error::argument(
+                op.name(),
+                "it does not have just one output",
+            ));
+        };
+        let output = self.allocate_output(op, output)?;
+        self.execute(op, inputs, &[&output])?;
+        Ok(output)
     }
 
     /// Whether [`Device::run`] can run `op`, directly or through copies.
@@ -56,6 +61,16 @@ impl Device {
             || op
                 .stand_in()
                 .is_some_and(|(other, _)| self.supports(&other))
+    }
+
+    #[inline]
+    fn allocate_output(&self, op: &Op, output: &Operand) -> Result<Buffer> {
+        let layout = output.layout();
+        if op.reads_outputs() || layout.len() != layout.extent() {
+            self.alloc(output.buffer_size())
+        } else {
+            self.allocate(output.buffer_size(), false)
+        }
     }
 
     fn check_buffers(

@@ -2,6 +2,7 @@ mod buffer;
 mod erased;
 mod execute;
 mod graph;
+mod locking;
 
 use std::any::Any;
 use std::fmt;

@@ -199,10 +199,12 @@ impl Layout {
 
     /// Whether each axis steps over all that the finer ones reach, so that no position repeats.
     /// Every output must be like this.
+    #[inline]
     pub fn is_disjoint(&self) -> bool {
-        if self.contiguous {
-            return true;
-        }
+        self.contiguous || self.axes_nest()
+    }
+
+    fn axes_nest(&self) -> bool {
         let mut axes = [(0, 1); MAX_RANK];
         for (slot, (size, stride)) in axes.iter_mut().zip(self.axes()) {
             *slot = (stride.unsigned_abs(), size);

@@ -44,8 +44,8 @@ impl Binary {
     ) -> Result<Self> {
         let operands = Operands::new(function.name());
         operands.check_dtype("a", &a, DType::FLOATS)?;
-        let operands = operands.output("y", y, &[a.dtype()])?;
-        let operands = operands.input_like("a", a, &y)?.input_like("b", b, &y)?;
+        let operands = operands.output("y", &y, &[a.dtype()])?;
+        let operands = operands.input_like("a", &a, &y)?.input_like("b", &b, &y)?;
         Ok(Self { operands, function })
     }
 
@@ -74,9 +74,9 @@ pub struct BinaryInPlace {
 impl BinaryInPlace {
     /// `b` is broadcast to the shape of `y`, and has its dtype.
     pub fn new(function: BinaryFunction, b: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new(function.name()).output("y", y, DType::FLOATS)?;
+        let operands = Operands::new(function.name()).output("y", &y, DType::FLOATS)?;
         Ok(Self {
-            operands: operands.input_like("b", b, &y)?,
+            operands: operands.input_like("b", &b, &y)?,
             function,
         })
     }

@@ -11,11 +11,11 @@ impl Cast {
     /// `x` is broadcast to the shape of `y`.
     pub fn new(x: TensorSpec, y: TensorSpec) -> Result<Self> {
         let operands = Operands::new("cast");
-        let x = operands.broadcast("x", x, y.shape())?;
+        let x = operands.broadcast("x", &x, y.shape())?;
         Ok(Self {
             operands: operands
-                .input("x", x, DType::ALL)?
-                .output("y", y, DType::ALL)?,
+                .input("x", &x, DType::ALL)?
+                .output("y", &y, DType::ALL)?,
         })
     }
 

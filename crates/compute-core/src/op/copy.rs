@@ -10,9 +10,10 @@ pub struct StridedCopy {
 impl StridedCopy {
     /// `x` is broadcast to the shape of `y`.
     pub fn new(x: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new("copy")
-            .input_like("x", x, &y)?
-            .output("y", y, DType::ALL)?;
+        let operands =
+            Operands::new("copy")
+                .input_like("x", &x, &y)?
+                .output("y", &y, DType::ALL)?;
         Ok(Self { operands })
     }
 

@@ -22,10 +22,10 @@ impl Custom {
         outputs: &[TensorSpec],
     ) -> Result<Self> {
         let mut operands = Operands::new("custom");
-        for &input in inputs {
+        for input in inputs {
             operands = operands.input("input", input, DType::ALL)?;
         }
-        for &output in outputs {
+        for output in outputs {
             operands = operands.output("output", output, DType::ALL)?;
         }
         Ok(Self { operands, payload })

@@ -11,7 +11,7 @@ pub struct Fill {
 impl Fill {
     /// `value` is cast to the dtype of `y`.
     pub fn new(value: impl Into<Scalar>, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new("fill").output("y", y, DType::ALL)?;
+        let operands = Operands::new("fill").output("y", &y, DType::ALL)?;
         Ok(Self {
             operands,
             value: value.into().cast(y.dtype()),

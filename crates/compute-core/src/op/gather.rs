@@ -14,10 +14,10 @@ impl Gather {
     /// The shapes are `[rows, width]`, `[count]` and `[count, width]`.
     /// `indices` has one of [`DType::INDICES`].
     pub fn new(table: TensorSpec, indices: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new("gather").input("table", table, DType::ALL)?;
+        let operands = Operands::new("gather").input("table", &table, DType::ALL)?;
         let operands = add_indices(operands, indices, ("table", &table), ("y", &y))?;
         Ok(Self {
-            operands: operands.output("y", y, &[table.dtype()])?,
+            operands: operands.output("y", &y, &[table.dtype()])?,
         })
     }
 
@@ -42,7 +42,7 @@ pub(super) fn add_indices(
     operands.check_rank("indices", &indices, indices.shape().len() == 1, "rank 1")?;
     let count = indices.shape()[0];
     operands.check_shape(rows_name, rows, &[count, table.shape()[1]])?;
-    let operands = operands.input("indices", indices, DType::INDICES)?;
+    let operands = operands.input("indices", &indices, DType::INDICES)?;
     if table.shape()[0] == 0 && count > 0 {
         return Err(Error::IndexOutOfRange);
     }

@@ -138,13 +138,13 @@ impl Matmul {
         if sizes.n.is_none() {
             (b, y) = (insert_axis(b, 1)?, insert_axis(y, sizes.batch.len() + 1)?);
         }
-        let a = operands.broadcast("a", a, &sizes.batch_of(sizes.m.unwrap_or(1), sizes.k))?;
-        let b = operands.broadcast("b", b, &sizes.batch_of(sizes.k, sizes.n.unwrap_or(1)))?;
+        let a = operands.broadcast("a", &a, &sizes.batch_of(sizes.m.unwrap_or(1), sizes.k))?;
+        let b = operands.broadcast("b", &b, &sizes.batch_of(sizes.k, sizes.n.unwrap_or(1)))?;
         let dtype = &[a.dtype()];
         let operands = operands
-            .input("a", a, DType::FLOATS)?
-            .input("b", b, dtype)?;
-        let operands = operands.output("y", y, dtype)?;
+            .input("a", &a, DType::FLOATS)?
+            .input("b", &b, dtype)?;
+        let operands = operands.output("y", &y, dtype)?;
         Ok(Self {
             operands,
             alpha: 1.0,
@@ -175,7 +175,7 @@ impl Matmul {
         self.operands.check_shape("bias", &bias, &[self.n()])?;
         let data = self.a().dtype();
         Ok(Self {
-            operands: self.operands.parameter_at(2, "bias", bias, data)?,
+            operands: self.operands.parameter_at(2, "bias", &bias, data)?,
             ..self
         })
     }

@@ -32,18 +32,20 @@ pub struct Norm {
     pub(super) operands: Operands,
     kind: NormKind,
     eps: f64,
+    weighted: bool,
 }
 
 impl Norm {
     /// `x` and `y` have one dtype and one shape, of rank 1 or more. `eps` is finite, and at least
     /// f32's smallest normal number.
+    #[inline]
     pub fn new(kind: NormKind, eps: f64, x: TensorSpec, y: TensorSpec) -> Result<Self> {
         let name = if kind == NormKind::Layer {
             "layer_norm"
         } else {
             "rms_norm"
         };
-        let operands = Operands::new(name).input("x", x, DType::FLOATS)?;
+        let operands = Operands::new(name).input("x", &x, DType::FLOATS)?;
         operands.check_rank("x", &x, !x.shape().is_empty(), "an axis to normalise")?;
         operands.check_shape("y", &y, x.shape())?;
         let least = f64::from(f32::MIN_POSITIVE);
@@ -53,9 +55,10 @@ impl Norm {
         }
         let eps = operands.option("eps", eps, x.dtype())?;
         Ok(Self {
-            operands: operands.output("y", y, &[x.dtype()])?,
+            operands: operands.output("y", &y, &[x.dtype()])?,
             kind,
             eps,
+            weighted: false,
         })
     }
 
@@ -70,35 +73,46 @@ impl Norm {
         let x = **self.x();
         self.operands.check_absent("residual")?;
         self.operands.check_shape("sum", &sum, x.shape())?;
-        let residual = self.operands.broadcast("residual", residual, x.shape())?;
+        let residual = self.operands.broadcast("residual", &residual, x.shape())?;
         let operands = self
             .operands
-            .input_at(1, "residual", residual, &[x.dtype()])?;
+            .input_at(1, "residual", &residual, &[x.dtype()])?;
         Ok(Self {
-            operands: operands.output("sum", sum, &[x.dtype()])?,
+            operands: operands.output("sum", &sum, &[x.dtype()])?,
             ..self
         })
     }
 
     /// Scales by `weight`, of shape `[width]`. It may be f32 beside f16 or bf16.
+    #[inline]
     pub fn with_weight(self, weight: TensorSpec) -> Result<Self> {
-        let slot = 1 + usize::from(self.residual().is_some());
-        self.with_parameter(slot, "weight", weight)
+        let slot = self.weight_slot();
+        Self {
+            weighted: true,
+            ..self
+        }
+        .with_parameter(slot, "weight", &weight)
     }
 
     /// Adds `bias`, of shape `[width]`. It may be f32 beside f16 or bf16.
+    #[inline]
     pub fn with_bias(self, bias: TensorSpec) -> Result<Self> {
         let slot = self.operands.inputs().len();
-        self.with_parameter(slot, "bias", bias)
+        self.with_parameter(slot, "bias", &bias)
     }
 
-    fn with_parameter(self, slot: usize, name: &'static str, spec: TensorSpec) -> Result<Self> {
-        self.operands.check_shape(name, &spec, &[self.width()])?;
+    fn with_parameter(self, slot: usize, name: &'static str, spec: &TensorSpec) -> Result<Self> {
+        self.operands.check_shape(name, spec, &[self.width()])?;
         let data = self.x().dtype();
         Ok(Self {
             operands: self.operands.parameter_at(slot, name, spec, data)?,
             ..self
         })
+    }
+
+    #[inline]
+    fn weight_slot(&self) -> usize {
+        1 + usize::from(self.sum().is_some())
     }
 
     /// LayerNorm or RMSNorm.
@@ -112,6 +126,7 @@ impl Norm {
     }
 
     /// The length of a row.
+    #[inline]
     pub fn width(&self) -> usize {
         self.x().shape().last().copied().unwrap_or(1)
     }
@@ -124,22 +139,28 @@ impl Norm {
     }
 
     /// What is added to `x` first, in its shape.
+    #[inline]
     pub fn residual(&self) -> Option<&Operand> {
-        self.operands.find("residual")
+        self.sum().and(self.operands.inputs().get(1))
     }
 
     /// The output that holds `x + residual`. It is there whenever a residual is.
+    #[inline]
     pub fn sum(&self) -> Option<&Operand> {
         self.operands.outputs().get(1)
     }
 
     /// The scale of each column.
+    #[inline]
     pub fn weight(&self) -> Option<&Operand> {
-        self.operands.find("weight")
+        self.weighted
+            .then(|| &self.operands.inputs()[self.weight_slot()])
     }
 
     /// The shift of each column.
+    #[inline]
     pub fn bias(&self) -> Option<&Operand> {
-        self.operands.find("bias")
+        let slot = self.weight_slot() + usize::from(self.weighted);
+        self.operands.inputs().get(slot)
     }
 }

@@ -45,6 +45,7 @@ pub(super) struct Operands {
 }
 
 impl Operands {
+    #[inline]
     pub(super) fn new(op: &'static str) -> Self {
         Self {
             op,
@@ -75,17 +76,12 @@ impl Operands {
         &mut self.list
     }
 
-    #[inline]
-    pub(super) fn find(&self, name: &str) -> Option<&Operand> {
-        self.list.iter().find(|operand| operand.name == name)
-    }
-
     /// Adds an input that has one of `dtypes`.
     #[inline]
     pub(super) fn input(
         self,
         name: &'static str,
-        spec: TensorSpec,
+        spec: &TensorSpec,
         dtypes: &[DType],
     ) -> Result<Self> {
         let slot = self.inputs;
@@ -97,10 +93,11 @@ impl Operands {
         mut self,
         slot: usize,
         name: &'static str,
-        spec: TensorSpec,
+        spec: &TensorSpec,
         dtypes: &[DType],
     ) -> Result<Self> {
-        self.check_dtype(name, &spec, dtypes)?;
+        self.check_dtype(name, spec, dtypes)?;
+        let spec = *spec;
         self.list.insert(slot, Operand { spec, name, slot });
         self.inputs += 1;
         self.list[slot + 1..self.inputs]
@@ -114,11 +111,11 @@ impl Operands {
     pub(super) fn input_like(
         self,
         name: &'static str,
-        spec: TensorSpec,
+        spec: &TensorSpec,
         like: &TensorSpec,
     ) -> Result<Self> {
         let spec = self.broadcast(name, spec, like.shape())?;
-        self.input(name, spec, &[like.dtype()])
+        self.input(name, &spec, &[like.dtype()])
     }
 
     /// Adds a weight, bias or mask, once. It has the data's dtype, or f32 beside f16 and bf16.
@@ -127,7 +124,7 @@ impl Operands {
         self,
         slot: usize,
         name: &'static str,
-        spec: TensorSpec,
+        spec: &TensorSpec,
         data: DType,
     ) -> Result<Self> {
         self.check_absent(name)?;
@@ -145,10 +142,10 @@ impl Operands {
     pub(super) fn output(
         mut self,
         name: &'static str,
-        spec: TensorSpec,
+        spec: &TensorSpec,
         dtypes: &[DType],
     ) -> Result<Self> {
-        self.check_dtype(name, &spec, dtypes)?;
+        self.check_dtype(name, spec, dtypes)?;
         if !spec.layout().is_disjoint() {
             let detail = format!("output `{name}`, {spec}, overlaps itself");
             return Err(Error::Overlap {
@@ -156,7 +153,7 @@ impl Operands {
                 detail,
             });
         }
-        let slot = self.outputs().len();
+        let (spec, slot) = (*spec, self.outputs().len());
         self.list.push(Operand { spec, name, slot });
         Ok(self)
     }
@@ -164,7 +161,7 @@ impl Operands {
     pub(super) fn broadcast(
         &self,
         name: &str,
-        spec: TensorSpec,
+        spec: &TensorSpec,
         shape: &[usize],
     ) -> Result<TensorSpec> {
         match spec.layout().broadcast_to(shape) {
@@ -176,6 +173,7 @@ impl Operands {
         }
     }
 
+    #[inline]
     pub(super) fn check_shape(&self, name: &str, spec: &TensorSpec, shape: &[usize]) -> Result<()> {
         if !spec.layout().has_shape(shape) {
             let detail = format!(
@@ -187,6 +185,7 @@ impl Operands {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn check_rank(
         &self,
         name: &str,
@@ -204,8 +203,9 @@ impl Operands {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn check_absent(&self, name: &str) -> Result<()> {
-        match self.find(name) {
+        match self.list.iter().find(|operand| operand.name == name) {
             Some(_) => Err(Error::argument(
                 self.op,
                 format!("`{name}` was given twice"),
@@ -214,6 +214,7 @@ impl Operands {
         }
     }
 
+    #[inline]
     pub(super) fn check_dtype(
         &self,
         operand: &'static str,
@@ -233,6 +234,7 @@ impl Operands {
     }
 
     /// Rounds an option to the precision that `data` computes in, where it must be finite.
+    #[inline]
     pub(super) fn option(&self, name: &str, value: f64, data: DType) -> Result<f64> {
         let (rounded, precision) = match data {
             DType::F64 => (value, DType::F64),

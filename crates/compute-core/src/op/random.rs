@@ -66,7 +66,7 @@ impl Random {
             Distribution::Uniform { .. } => "uniform",
             Distribution::Normal { .. } => "normal",
         };
-        let operands = Operands::new(name).output("y", y, DType::FLOATS)?;
+        let operands = Operands::new(name).output("y", &y, DType::FLOATS)?;
         let option = |name, value| operands.option(name, value, y.dtype());
         let (distribution, range) = match distribution {
             Distribution::Uniform { low, high } => {

@@ -52,7 +52,7 @@ impl Reduce {
             .layout()
             .permute(&others.chain([axis]).collect::<Vec<_>>())?;
         let operands =
-            Operands::new(name).input("x", TensorSpec::new(x.dtype(), rows), DType::FLOATS)?;
+            Operands::new(name).input("x", &TensorSpec::new(x.dtype(), rows), DType::FLOATS)?;
         operands.check_shape("y", &y, &rows.shape()[..rows.rank() - 1])?;
         let dtypes = match reduction {
             Reduction::ArgMax if i32::try_from(len - 1).is_ok() => DType::INDICES,
@@ -60,7 +60,7 @@ impl Reduce {
             _ => &[x.dtype()],
         };
         Ok(Self {
-            operands: operands.output("y", y, dtypes)?,
+            operands: operands.output("y", &y, dtypes)?,
             reduction,
         })
     }

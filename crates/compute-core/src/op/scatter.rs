@@ -15,10 +15,10 @@ impl Scatter {
     /// The shapes are `[count, width]`, `[count]` and `[rows, width]`.
     /// `indices` has one of [`DType::INDICES`].
     pub fn new(x: TensorSpec, indices: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new("scatter").input("x", x, DType::ALL)?;
+        let operands = Operands::new("scatter").input("x", &x, DType::ALL)?;
         let operands = add_indices(operands, indices, ("y", &y), ("x", &x))?;
         Ok(Self {
-            operands: operands.output("y", y, &[x.dtype()])?,
+            operands: operands.output("y", &y, &[x.dtype()])?,
         })
     }
 

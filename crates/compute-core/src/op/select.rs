@@ -11,11 +11,11 @@ pub struct Select {
 impl Select {
     /// `condition` is u8; the others have one dtype. The inputs are broadcast to the shape of `y`.
     pub fn new(condition: TensorSpec, a: TensorSpec, b: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new("select").output("y", y, &[a.dtype()])?;
-        let condition = operands.broadcast("condition", condition, y.shape())?;
-        let operands = operands.input("condition", condition, &[DType::U8])?;
+        let operands = Operands::new("select").output("y", &y, &[a.dtype()])?;
+        let condition = operands.broadcast("condition", &condition, y.shape())?;
+        let operands = operands.input("condition", &condition, &[DType::U8])?;
         Ok(Self {
-            operands: operands.input_like("a", a, &y)?.input_like("b", b, &y)?,
+            operands: operands.input_like("a", &a, &y)?.input_like("b", &b, &y)?,
         })
     }
 

@@ -15,11 +15,11 @@ pub struct Softmax {
 impl Softmax {
     /// `x` and `y` have one dtype and one shape, of rank 1 or more.
     pub fn new(x: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new("softmax").input("x", x, DType::FLOATS)?;
+        let operands = Operands::new("softmax").input("x", &x, DType::FLOATS)?;
         operands.check_rank("x", &x, !x.shape().is_empty(), "an axis to normalise")?;
         operands.check_shape("y", &y, x.shape())?;
         Ok(Self {
-            operands: operands.output("y", y, &[x.dtype()])?,
+            operands: operands.output("y", &y, &[x.dtype()])?,
             scale: 1.0,
             causal: false,
         })
@@ -36,9 +36,9 @@ impl Softmax {
     /// Adds `mask`, which is broadcast to the shape of `x`. It may be f32 beside f16 or bf16.
     pub fn with_mask(self, mask: TensorSpec) -> Result<Self> {
         let data = self.x().dtype();
-        let mask = self.operands.broadcast("mask", mask, self.x().shape())?;
+        let mask = self.operands.broadcast("mask", &mask, self.x().shape())?;
         Ok(Self {
-            operands: self.operands.parameter_at(1, "mask", mask, data)?,
+            operands: self.operands.parameter_at(1, "mask", &mask, data)?,
             ..self
         })
     }

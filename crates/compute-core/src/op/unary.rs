@@ -71,12 +71,13 @@ pub struct Unary {
 
 impl Unary {
     /// `x` and `y` have one shape and one dtype.
+    #[inline]
     pub fn new(function: UnaryFunction, x: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new(function.name()).input("x", x, DType::FLOATS)?;
+        let operands = Operands::new(function.name()).input("x", &x, DType::FLOATS)?;
         operands.check_shape("y", &y, x.shape())?;
         let function = function.rounded(&operands, x.dtype())?;
         Ok(Self {
-            operands: operands.output("y", y, &[x.dtype()])?,
+            operands: operands.output("y", &y, &[x.dtype()])?,
             function,
         })
     }
@@ -104,7 +105,7 @@ pub struct UnaryInPlace {
 impl UnaryInPlace {
     /// Applies `function` to `y`.
     pub fn new(function: UnaryFunction, y: TensorSpec) -> Result<Self> {
-        let operands = Operands::new(function.name()).output("y", y, DType::FLOATS)?;
+        let operands = Operands::new(function.name()).output("y", &y, DType::FLOATS)?;
         Ok(Self {
             function: function.rounded(&operands, y.dtype())?,
             operands,

@@ -29,7 +29,7 @@ impl Kind {
             }
             (Self::LayerNorm { eps }, [Some(x), weight, bias]) => {
                 let options = NormOptions { eps, weight, bias };
-                options.op(NormKind::Layer, x, y)?.into()
+                options.op(NormKind::Layer, x, y, |spec| *spec)?.into()
             }
             _ => unreachable!("the `dispatch_*` functions pass every required input"),
         })
@@ -179,8 +179,7 @@ impl<'a> Job<'a> {
             before.receive(op, &inputs)?;
             before
         } else {
-            let [fresh] = Tensor::outputs_of(device, op, &inputs, [y])?;
-            fresh
+            Tensor::output_on(device, op, &inputs, y)?
         };
         // SAFETY: it is this job's output, and was seen not to be empty.
         unsafe { self.output.download(result.buffer()) }

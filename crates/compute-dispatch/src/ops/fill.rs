@@ -13,7 +13,7 @@ impl Tensor {
         value: impl Into<Scalar>,
     ) -> Result<Self> {
         let y = TensorSpec::contiguous(dtype, shape)?;
-        Self::outputs_of(device, Fill::new(value, y)?, &[], [y]).map(|[tensor]| tensor)
+        Self::output_on(device, Fill::new(value, y)?, &[], y)
     }
 
     /// Sets every element to `value`.

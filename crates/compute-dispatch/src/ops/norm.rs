@@ -38,13 +38,23 @@ impl<P> NormOptions<P> {
         let bias = Some(bias.into());
         Self { bias, ..self }
     }
-}
 
-impl NormOptions<TensorSpec> {
-    pub(crate) fn op(&self, kind: NormKind, x: TensorSpec, y: TensorSpec) -> Result<Norm> {
-        let op = Norm::new(kind, self.eps, x, y)?;
-        let op = self.weight.into_iter().try_fold(op, Norm::with_weight)?;
-        self.bias.into_iter().try_fold(op, Norm::with_bias)
+    #[inline]
+    pub(crate) fn op(
+        &self,
+        kind: NormKind,
+        x: TensorSpec,
+        y: TensorSpec,
+        spec_of: impl Fn(&P) -> TensorSpec,
+    ) -> Result<Norm> {
+        let mut op = Norm::new(kind, self.eps, x, y)?;
+        if let Some(weight) = &self.weight {
+            op = op.with_weight(spec_of(weight))?;
+        }
+        if let Some(bias) = &self.bias {
+            op = op.with_bias(spec_of(bias))?;
+        }
+        Ok(op)
     }
 }
 
@@ -122,9 +132,13 @@ impl Tensor {
     ) -> Result<AddNorm> {
         let y = self.new_spec();
         let (op, inputs) = self.norm(kind, Some(residual), options, y)?;
-        let op = op.with_residual(residual.spec(), y)?;
-        let [normalized, sum] = Self::outputs_of(self.device(), op, &inputs, [y, y])?;
-        Ok(AddNorm { sum, normalized })
+        let op = op.with_residual(residual.spec(), y)?.into();
+        let outputs = self.device().run_new(&op, &inputs)?;
+        let output = |slot: usize| Self::from_buffer(outputs[slot].clone(), y.dtype(), *y.layout());
+        Ok(AddNorm {
+            normalized: output(0)?,
+            sum: output(1)?,
+        })
     }
 
     fn add_norm_into(
@@ -141,19 +155,18 @@ impl Tensor {
     }
 
     /// The op, still without its residual, and the buffers of all its inputs.
+    #[inline]
     fn norm<'a>(
         &'a self,
         kind: NormKind,
         residual: Option<&'a Self>,
-        NormOptions { eps, weight, bias }: NormOptions<&'a Self>,
+        options: NormOptions<&'a Self>,
         y: TensorSpec,
     ) -> Result<(Norm, Inputs<'a>)> {
-        let specs = NormOptions {
-            eps,
-            weight: weight.map(Self::spec),
-            bias: bias.map(Self::spec),
-        };
-        let op = specs.op(kind, self.spec(), y)?;
-        Ok((op, Inputs::new(self, &[residual, weight, bias])))
+        let op = options.op(kind, self.spec(), y, |tensor| tensor.spec())?;
+        Ok((
+            op,
+            Inputs::new(self, &[residual, options.weight, options.bias]),
+        ))
     }
 }

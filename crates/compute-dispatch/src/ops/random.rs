@@ -55,7 +55,7 @@ impl Tensor {
     ) -> Result<Self> {
         let y = TensorSpec::contiguous(dtype, shape)?;
         let op = device.next_random(distribution, y)?;
-        Self::outputs_of(device, op, &[], [y]).map(|[tensor]| tensor)
+        Self::output_on(device, op, &[], y)
     }
 
     fn fill_random(&self, distribution: Distribution) -> Result<()> {

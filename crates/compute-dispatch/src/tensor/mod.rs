@@ -128,28 +128,27 @@ impl Tensor {
         self.buffer == other.buffer && self.spec == other.spec
     }
 
-    /// Runs `op` into new tensors, which `specs` describe.
-    pub(crate) fn outputs_of<const N: usize>(
+    /// Runs an op with one output into a new tensor, which `spec` describes.
+    #[inline]
+    pub(crate) fn output_on(
         device: &Device,
         op: impl Into<Op>,
         inputs: &[&Buffer],
-        specs: [TensorSpec; N],
-    ) -> Result<[Self; N]> {
-        let mut buffers = device.run_new(&op.into(), inputs)?.into_iter();
-        Ok(specs.map(|spec| {
-            let buffer = buffers.next().expect("an op has an output for each spec");
-            Self { buffer, spec }
-        }))
+        spec: TensorSpec,
+    ) -> Result<Self> {
+        let buffer = device.run_new_single(&op.into(), inputs)?;
+        Ok(Self { buffer, spec })
     }
 
-    /// Runs `op` into a new tensor on this one's device.
+    /// The same on this tensor's device.
+    #[inline]
     pub(crate) fn output_of(
         &self,
         op: impl Into<Op>,
         inputs: &[&Buffer],
         spec: TensorSpec,
     ) -> Result<Self> {
-        Self::outputs_of(self.device(), op, inputs, [spec]).map(|[output]| output)
+        Self::output_on(self.device(), op, inputs, spec)
     }
 
     /// Runs `op` with this tensor as its output.

@@ -36,19 +36,36 @@ pub(super) struct Walk<const COUNT: usize> {
 
 impl<const COUNT: usize> Walk<COUNT> {
     /// Walks `views` in the order of the first one's memory, `chunk` elements at a time.
+    #[inline]
     pub(super) fn new(views: [&View; COUNT], chunk: usize) -> Result<Self> {
-        let layouts = in_memory_order(views.map(|view| view.layout))?;
-        let shape = layouts[0].shape();
+        if views.iter().all(|view| view.layout.is_contiguous()) {
+            let shape = [views[0].layout.len()];
+            return Ok(Self::along(views, &shape, [&[1]; COUNT], chunk));
+        }
+        let layouts = in_memory_order(views.map(|view| *view.layout))?;
+        let strides = layouts.each_ref().map(Layout::strides);
+        Ok(Self::along(views, layouts[0].shape(), strides, chunk))
+    }
+
+    /// Inlined so that little is left of it for a single axis.
+    #[inline(always)]
+    fn along(
+        views: [&View; COUNT],
+        shape: &[usize],
+        strides: [&[isize]; COUNT],
+        chunk: usize,
+    ) -> Self {
         let (&width, outer) = shape.split_last().unwrap_or((&1, &[]));
-        let operand: [Operand; COUNT] = std::array::from_fn(|index| {
-            let (&step, strides) = layouts[index].strides().split_last().unwrap_or((&1, &[]));
-            Operand {
-                address: views[index].address(),
+        let mut operand = [Operand::zeroed(); COUNT];
+        for (index, view) in views.iter().enumerate() {
+            let (&step, strides) = strides[index].split_last().unwrap_or((&1, &[]));
+            operand[index] = Operand {
+                address: view.address(),
                 step: step as i64,
                 stride: innermost_first(strides.iter().map(|&stride| stride as i64)),
-                padded: views[index].is_padded().into(),
-            }
-        });
+                padded: view.is_padded().into(),
+            };
+        }
 
         // A row whose output starts inside a vector needs a chunk more, at worst.
         let (output, size) = (&operand[0], views[0].dtype.size());
@@ -63,7 +80,7 @@ impl<const COUNT: usize> Walk<COUNT> {
             _ => 0,
         };
         let chunks_per_row = (lead + width).div_ceil(chunk);
-        Ok(Self {
+        Self {
             chunks: (chunks_per_row * outer.iter().product::<usize>()) as u64,
             chunks_per_row: chunks_per_row as u64,
             width: width as u64,
@@ -72,7 +89,7 @@ impl<const COUNT: usize> Walk<COUNT> {
                 .into(),
             size: innermost_first(outer.iter().map(|&size| size as u64)),
             operand,
-        })
+        }
     }
 
     /// Launches `entry`, whose `argument` holds this walk and whose threads take `in_flight`
@@ -107,6 +124,7 @@ pub(super) fn in_memory_order<const COUNT: usize>(
     Ok(layouts)
 }
 
+#[inline]
 pub(super) fn innermost_first<T: Copy + Default>(
     outermost_first: impl DoubleEndedIterator<Item = T>,
 ) -> [T; OUTER_AXES] {

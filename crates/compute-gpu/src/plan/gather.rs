@@ -86,7 +86,7 @@ pub(super) fn plan_scatter(planner: &mut Planner<'_>, op: &Scatter) -> Result<()
     let (rows, indices) = (planner.input(op.x()), planner.input(op.indices()));
     let mut arguments = Arguments::new(planner, planner.output(op.y()), rows, indices);
     if arguments.count > MOST_COMPARED_INDICES {
-        arguments.winners = planner.scratch(DType::I64, &op.y().shape()[..1])?.address();
+        arguments.winners = planner.scratch(DType::I64, &op.y().shape()[..1])?;
         arguments.launch(planner, "clear_winners", 1);
         arguments.launch(planner, "elect_winners", 1);
     }

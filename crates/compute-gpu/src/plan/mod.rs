@@ -21,7 +21,7 @@ mod unary;
 use compute_core::{Op, Result};
 pub(crate) use module::{Module, PRELUDE};
 use planner::Planner;
-pub(crate) use planner::{Command, Region, Resources};
+pub(crate) use planner::{Command, Plan, Region, Resources};
 
 /// Whether [`plan`] takes this op. It takes all that it knows once their operands are contiguous.
 pub(crate) fn supports(op: &Op) -> bool {
@@ -42,21 +42,21 @@ pub(crate) fn supports(op: &Op) -> bool {
     }
 }
 
-/// The commands that run a supported op on these buffers.
+/// Adds to `plan` the commands that run a supported op on these buffers.
 pub(crate) fn plan(
     op: &Op,
     inputs: &[Region],
     outputs: &[Region],
     resources: &mut dyn Resources,
-) -> Result<Vec<Command>> {
+    plan: &mut Plan,
+) -> Result<()> {
     let mut planner = Planner {
         resources,
         inputs,
         outputs,
-        commands: Vec::new(),
+        plan,
     };
-    plan_op(&mut planner, op)?;
-    Ok(planner.commands)
+    plan_op(&mut planner, op)
 }
 
 fn plan_op(planner: &mut Planner<'_>, op: &Op) -> Result<()> {

@@ -56,17 +56,20 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         .max_by_key(|dtype| dtype.size())
         .unwrap_or(dtype);
     let mut parameter = |given: Option<&Operand>| match given {
-        Some(given) => rows::readable(planner, given, parameter_dtype).map(|view| view.address()),
+        Some(given) => {
+            rows::readable(planner, given, parameter_dtype, &mut None).map(|view| view.address())
+        }
         None => Ok(0),
     };
     let (weight, bias) = (parameter(op.weight())?, parameter(op.bias())?);
+    let (mut x_copy, mut residual_copy) = (None, None);
     let (x, y) = (
-        rows::readable(planner, op.x(), dtype)?,
+        rows::readable(planner, op.x(), dtype, &mut x_copy)?,
         planner.output(op.y()),
     );
     let residual = op
         .residual()
-        .map(|residual| rows::readable(planner, residual, dtype))
+        .map(|residual| rows::readable(planner, residual, dtype, &mut residual_copy))
         .transpose()?;
     let sum = op.sum().map(|sum| planner.output(sum));
     let sum_is_readable = sum.is_some_and(|sum| sum.is_padded());
@@ -78,7 +81,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         sum.as_ref().unwrap_or(&y),
     ];
     let axes =
-        RowAxes::of(views.map(|view| &view.layout)).ok_or_else(|| planner.unsupported(x.layout))?;
+        RowAxes::of(views.map(|view| view.layout)).ok_or_else(|| planner.unsupported(x.layout))?;
     let [x, residual, y, sum] = std::array::from_fn(|index| axes.stream(index, views[index]));
     let parameters = [weight, bias].map(Stream::repeated);
     let alignment = Alignment::of(
@@ -142,13 +145,12 @@ mod tests {
             .with_residual(x, x)?
             .into();
         let last_read = |sum: Region| {
-            let commands =
-                crate::plan::plan(&op, &[MEMORY; 2], &[MEMORY, sum], &mut Card::new("gfx942"))?;
-            let Some(Command::Launch(launch)) = commands.last() else {
-                panic!("no launch in {commands:?}");
+            let plan = Card::new("gfx942").plan(&op, &[MEMORY; 2], &[MEMORY, sum])?;
+            let Some(Command::Launch(launch)) = plan.commands.last() else {
+                panic!("no launch in {plan:?}");
             };
             let arguments: &Arguments =
-                bytemuck::from_bytes(bytemuck::cast_slice(&launch.argument));
+                bytemuck::from_bytes(bytemuck::cast_slice(&plan.arguments[launch.argument..]));
             assert!(arguments.rows.is_second_reading());
             Result::Ok(arguments.x)
         };

@@ -1,29 +1,51 @@
 //! What a launch plan is made of, and what it may ask of the device.
 
 use bytemuck::Pod;
-use compute_core::op::Operand;
-use compute_core::{DType, Error, GpuInfo, Layout, Result, TensorSpec};
+use compute_core::op::{Custom, Operand};
+use compute_core::{DType, Error, GpuInfo, Layout, Result};
+use smallvec::SmallVec;
 
 use super::Module;
 use crate::blas::Gemm;
-use crate::driver::{DevicePtr, Geometry};
+use crate::driver::{DevicePtr, Geometry, Handle};
+
+/// Work for the stream. That of most ops fits here without an allocation.
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub(crate) commands: SmallVec<[Command; 2]>,
+    /// The bytes of every launch's struct, in words so that they are aligned.
+    pub(crate) arguments: SmallVec<[u64; 64]>,
+}
 
 /// One piece of work for the stream.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) enum Command {
     Launch(Launch),
     Gemm(Gemm),
+    Copy {
+        to: DevicePtr,
+        from: DevicePtr,
+        size: usize,
+    },
+    /// A user's kernel.
+    User(Custom),
 }
 
 /// A launch of one of our kernels, each of which takes a single struct.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Launch {
     pub(crate) module: Module,
     pub(crate) entry: &'static str,
+    /// The runtime sets this once it has loaded the module.
+    pub(crate) function: Option<Handle>,
     pub(crate) geometry: Geometry,
-    /// The struct's bytes, in words so that they are aligned.
-    pub(crate) argument: Vec<u64>,
+    /// Where its struct starts in the plan's arguments.
+    pub(crate) argument: usize,
 }
+
+/// Some kernels' structs are packed, and may lie anywhere.
+#[repr(C, align(8))]
+struct Aligned<A>(A);
 
 /// The memory of a buffer.
 #[derive(Clone, Copy, Debug)]
@@ -52,13 +74,13 @@ pub(crate) trait Resources {
 
 /// A tensor in device memory.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct View {
+pub(super) struct View<'a> {
     pub(super) region: Region,
     pub(super) dtype: DType,
-    pub(super) layout: Layout,
+    pub(super) layout: &'a Layout,
 }
 
-impl View {
+impl View<'_> {
     /// The address of the element whose indices are all zero.
     pub(super) fn address(&self) -> DevicePtr {
         self.region.address + (self.layout.offset() * self.dtype.size()) as u64
@@ -76,7 +98,7 @@ pub(super) struct Planner<'a> {
     pub(super) resources: &'a mut dyn Resources,
     pub(super) inputs: &'a [Region],
     pub(super) outputs: &'a [Region],
-    pub(super) commands: Vec<Command>,
+    pub(super) plan: &'a mut Plan,
 }
 
 impl Planner<'_> {
@@ -84,11 +106,11 @@ impl Planner<'_> {
         self.resources.gpu()
     }
 
-    pub(super) fn input(&self, operand: &Operand) -> View {
+    pub(super) fn input<'a>(&self, operand: &'a Operand) -> View<'a> {
         view(self.inputs[operand.slot()], operand)
     }
 
-    pub(super) fn output(&self, operand: &Operand) -> View {
+    pub(super) fn output<'a>(&self, operand: &'a Operand) -> View<'a> {
         view(self.outputs[operand.slot()], operand)
     }
 
@@ -100,14 +122,27 @@ impl Planner<'_> {
         }
     }
 
-    /// A contiguous tensor in scratch memory.
-    pub(super) fn scratch(&mut self, dtype: DType, shape: &[usize]) -> Result<View> {
-        let spec = TensorSpec::contiguous(dtype, shape)?;
-        Ok(view(self.resources.scratch(spec.buffer_size())?, &spec))
+    /// The address of a contiguous tensor in scratch memory.
+    pub(super) fn scratch(&mut self, dtype: DType, shape: &[usize]) -> Result<DevicePtr> {
+        let layout = Layout::contiguous(shape)?;
+        Ok(self.scratch_view(dtype, &layout)?.address())
+    }
+
+    pub(super) fn scratch_view<'a>(
+        &mut self,
+        dtype: DType,
+        layout: &'a Layout,
+    ) -> Result<View<'a>> {
+        Ok(View {
+            region: self.resources.scratch(layout.extent() * dtype.size())?,
+            dtype,
+            layout,
+        })
     }
 
     /// Launches up to `blocks` blocks along x. The kernel must loop over those that the device's
     /// limits leave out.
+    #[inline]
     pub(super) fn launch<A: Pod>(
         &mut self,
         module: Module,
@@ -126,28 +161,31 @@ impl Planner<'_> {
             starts_early: false,
         };
         const { assert!(size_of::<A>().is_multiple_of(8)) };
-        let words = bytemuck::bytes_of(argument).chunks_exact(8);
-        let argument = words.map(bytemuck::pod_read_unaligned).collect();
-        self.commands.push(Command::Launch(Launch {
+        let aligned = Aligned(*argument);
+        let words = bytemuck::cast_slice(bytemuck::bytes_of(&aligned.0));
+        let start = self.plan.arguments.len();
+        self.plan.arguments.extend_from_slice(words);
+        self.plan.commands.push(Command::Launch(Launch {
             module,
             entry,
+            function: None,
             geometry,
-            argument,
+            argument: start,
         }));
     }
 
     /// Lets the last launch start early. Its kernel must call `await_earlier_kernels`.
     pub(super) fn start_early(&mut self) {
-        if let Some(Command::Launch(launch)) = self.commands.last_mut() {
+        if let Some(Command::Launch(launch)) = self.plan.commands.last_mut() {
             launch.geometry.starts_early = true;
         }
     }
 }
 
-fn view(region: Region, spec: &TensorSpec) -> View {
+fn view(region: Region, operand: &Operand) -> View<'_> {
     View {
         region,
-        dtype: spec.dtype(),
-        layout: *spec.layout(),
+        dtype: operand.dtype(),
+        layout: operand.layout(),
     }
 }

@@ -67,7 +67,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
     let (x, y) = (planner.input(op.x()), planner.output(op.y()));
     let reduction = REDUCTIONS.iter().position(|&known| known == op.reduction());
     let (starts, width, step) = x.layout.split_last_axis();
-    let [starts, results] = in_memory_order([starts, y.layout])?;
+    let [starts, results] = in_memory_order([starts, *y.layout])?;
     let rows = starts.len();
 
     let threads_along_rows = starts

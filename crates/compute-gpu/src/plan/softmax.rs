@@ -43,16 +43,17 @@ pub(super) fn supports(op: &Softmax) -> bool {
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
     let (dtype, width) = (op.x().dtype(), op.x().shape().last().copied().unwrap_or(1));
+    let (mut x_copy, mut mask_copy) = (None, None);
     let (x, y) = (
-        rows::readable(planner, op.x(), dtype)?,
+        rows::readable(planner, op.x(), dtype, &mut x_copy)?,
         planner.output(op.y()),
     );
-    let mask = op
-        .mask()
-        .map_or(Ok(x), |mask| rows::readable(planner, mask, mask.dtype()))?;
+    let mask = op.mask().map_or(Ok(x), |mask| {
+        rows::readable(planner, mask, mask.dtype(), &mut mask_copy)
+    })?;
     let (query, queries) = queries(op)?;
 
-    let axes = RowAxes::of([&x.layout, &mask.layout, &y.layout, &query]);
+    let axes = RowAxes::of([x.layout, mask.layout, y.layout, &query]);
     let axes = axes.ok_or_else(|| planner.unsupported(x.layout))?;
     let parameter_dtype = mask.dtype;
     let (x, mask, y) = (

@@ -1,8 +1,8 @@
 //! What tests plan against, with no driver.
 
-use compute_core::{GpuInfo, Result};
+use compute_core::{GpuInfo, Op, Result};
 
-use super::{Region, Resources};
+use super::{Plan, Region, Resources};
 use crate::blas::Gemm;
 use crate::driver::DevicePtr;
 
@@ -20,6 +20,12 @@ impl Card {
         (gpu.wave_size, gpu.compute_units, gpu.max_grid) = (32, 100, [u32::MAX; 3]);
         (gpu.architecture, gpu.max_threads_per_block) = (architecture.into(), 1024);
         Self(gpu)
+    }
+
+    pub(super) fn plan(mut self, op: &Op, inputs: &[Region], outputs: &[Region]) -> Result<Plan> {
+        let mut plan = Plan::default();
+        super::plan(op, inputs, outputs, &mut self, &mut plan)?;
+        Ok(plan)
     }
 }
 

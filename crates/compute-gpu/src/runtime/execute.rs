@@ -7,24 +7,11 @@ use smallvec::SmallVec;
 use super::{Memory, Runtime, Stream};
 use crate::blas::Gemm;
 use crate::custom::UserLaunch;
-use crate::driver::{DevicePtr, Handle};
-use crate::plan::{self, Command, Region, Resources};
+use crate::driver::DevicePtr;
+use crate::plan::{self, Command, Plan, Region, Resources};
 
 /// On an H100 the driver's copy beat our kernel at each size tried, from this one to 128 MiB.
 const DRIVER_COPY_FROM: usize = 64 << 10;
-
-/// One op, ready for the stream.
-pub(super) enum Work {
-    /// Commands, with the function of each launch among them.
-    Plan(Vec<Command>, SmallVec<[Handle; 4]>),
-    Copy {
-        to: DevicePtr,
-        from: DevicePtr,
-        size: usize,
-    },
-    /// An op whose payload is a [`UserLaunch`].
-    User(Custom),
-}
 
 /// Temporary memory for plans. The steps of a graph run one after another, so they share it.
 pub(super) struct Scratch {
@@ -90,20 +77,21 @@ impl Runtime {
     }
 
     pub(super) fn run(&'static self, call: Call<'_, Memory>) -> Result<()> {
-        let mut scratch = Scratch::new(self);
-        let mut work = self.prepare(call, &mut scratch)?;
+        let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
+        self.prepare(call, &mut scratch, &mut plan)?;
         // SAFETY: the caller's buffers and the scratch are alive until the work is queued, and
         // the pool frees no block before the stream is idle.
-        self.with_stream(|stream| unsafe { stream.queue(&mut work) })
+        self.with_stream(|stream| unsafe { stream.queue(&mut plan) })
     }
 
-    /// Plans a call, and loads what it needs.
+    /// Adds a call to `plan`, and loads what it needs.
     #[inline]
     pub(super) fn prepare(
         &self,
         mut call: Call<'_, Memory>,
         scratch: &mut Scratch,
-    ) -> Result<Work> {
+        plan: &mut Plan,
+    ) -> Result<()> {
         let op = call.op();
         let mut regions = SmallVec::<[Region; 6]>::new();
         for (operand, memory) in op.inputs().iter().zip(call.inputs()) {
@@ -113,34 +101,33 @@ impl Runtime {
             regions.push(self.region(op, operand, memory)?);
         }
         let (inputs, outputs) = regions.split_at(op.inputs().len());
+        let first = plan.commands.len();
         match op {
-            Op::Copy(copy) if is_large_and_plain(copy) => {
-                return Ok(Work::Copy {
-                    to: first_element(outputs[0], copy.y()),
-                    from: first_element(inputs[0], copy.x()),
-                    size: copy.y().layout().len() * copy.y().dtype().size(),
-                });
-            }
+            Op::Copy(copy) if is_large_and_plain(copy) => plan.commands.push(Command::Copy {
+                to: first_element(outputs[0], copy.y()),
+                from: first_element(inputs[0], copy.x()),
+                size: copy.y().layout().len() * copy.y().dtype().size(),
+            }),
             Op::Custom(custom) => {
                 let operands = regions.iter().zip(op.inputs().iter().chain(op.outputs()));
                 let addresses = operands.map(|(&region, operand)| first_element(region, operand));
                 user_launch(custom).check_operands(addresses)?;
-                return Ok(Work::User(custom.clone()));
+                plan.commands.push(Command::User(custom.clone()));
             }
-            _ => {}
+            _ => {
+                scratch.taken = 0;
+                plan::plan(op, inputs, outputs, scratch, plan)?;
+            }
         }
-        scratch.taken = 0;
-        let commands = plan::plan(op, inputs, outputs, scratch)?;
-        let mut functions = SmallVec::new();
-        for command in &commands {
+        for command in &mut plan.commands[first..] {
             if let Command::Launch(launch) = command {
-                functions.push(self.function(launch.module, launch.entry)?);
+                launch.function = Some(self.function(launch.module, launch.entry)?);
             }
         }
-        Ok(Work::Plan(commands, functions))
+        Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn region(&self, op: &Op, operand: &Operand, memory: &Memory) -> Result<Region> {
         let region = memory.region(self)?;
         if region.address & (operand.dtype().size() as u64 - 1) != 0 {
@@ -175,23 +162,13 @@ fn first_element(region: Region, operand: &Operand) -> DevicePtr {
 
 impl Stream {
     /// # Safety
-    /// The memory and modules that `work` names must be valid until the stream has passed it.
-    pub(super) unsafe fn queue(&mut self, work: &mut Work) -> Result<()> {
+    /// The memory and modules that `plan` names must be valid until the stream has passed it.
+    pub(super) unsafe fn queue(&mut self, plan: &mut Plan) -> Result<()> {
         let (driver, stream) = (self.driver, self.handle);
-        let (commands, functions) = match work {
-            Work::Plan(commands, functions) => (commands, functions),
-            Work::Copy { to, from, size } => {
-                // SAFETY: core checked both ranges against their buffers.
-                return unsafe { driver.copy(*to, *from, *size, stream) };
-            }
-            // SAFETY: the user vouched for the launch in `KernelLaunch::run`.
-            Work::User(op) => return unsafe { user_launch(op).queue(driver, stream) },
-        };
-        let mut functions = functions.iter();
-        commands.iter_mut().try_for_each(|command| match command {
+        plan.commands.iter().try_for_each(|command| match command {
             Command::Launch(launch) => {
-                let function = *functions.next().expect("each launch has its function");
-                let arguments = &mut [launch.argument.as_mut_ptr().cast()];
+                let function = launch.function.expect("the plan was prepared");
+                let arguments = &mut [plan.arguments[launch.argument..].as_mut_ptr().cast()];
                 // SAFETY: a plan gives its kernel the struct that it takes, and stays in bounds.
                 unsafe { driver.launch(function, &launch.geometry, arguments, stream) }
             }
@@ -200,6 +177,10 @@ impl Stream {
                 // SAFETY: a plan's matrices lie inside its operands and scratch.
                 unsafe { blas.gemm(gemm) }
             }
+            // SAFETY: core checked both ranges against their buffers.
+            &Command::Copy { to, from, size } => unsafe { driver.copy(to, from, size, stream) },
+            // SAFETY: the user vouched for the launch in `KernelLaunch::run`.
+            Command::User(op) => unsafe { user_launch(op).queue(driver, stream) },
         })
     }
 }

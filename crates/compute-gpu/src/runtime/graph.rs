@@ -9,6 +9,7 @@ use super::execute::Scratch;
 use super::retired::Retired;
 use super::{Memory, Runtime};
 use crate::driver::Handle;
+use crate::plan::Plan;
 
 /// Core's graph keeps the buffers and ops alive, and drops this before them.
 struct NativeGraph {
@@ -23,17 +24,14 @@ impl Runtime {
         steps: &dyn Steps<Memory>,
     ) -> Result<Option<Box<dyn Replay>>> {
         let _span = tracing::debug_span!("build_graph", device = self.id()).entered();
-        let (mut scratch, mut works) = (Scratch::new(self), Vec::new());
-        steps.for_each(&mut |call| {
-            self.prepare(call, &mut scratch)
-                .map(|work| works.push(work))
-        })?;
+        let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
+        steps.for_each(&mut |call| self.prepare(call, &mut scratch, &mut plan))?;
 
         let mut handle = None;
         // SAFETY: the graph will keep all that the steps name, and the capture is always ended.
         let captured = self.with_stream(|stream| unsafe {
             self.driver.begin_capture(stream.handle)?;
-            let queued = works.iter_mut().try_for_each(|work| stream.queue(work));
+            let queued = stream.queue(&mut plan);
             let ended = self.driver.end_capture(stream.handle);
             queued.and(ended.map(|graph| handle = Some(graph)))
         });

@@ -38,8 +38,7 @@ impl Memory {
     #[inline]
     pub(super) fn region(&self, user: &Runtime) -> Result<Region> {
         if !std::ptr::eq(self.owner, user) {
-            let (expected, found) = (user.id().into(), self.owner.id().into());
-            return Err(Error::DeviceMismatch { expected, found });
+            return Err(self.mismatch(user));
         }
         let readable = match self.class {
             Some(_) => self.size.next_multiple_of(16),
@@ -49,6 +48,12 @@ impl Memory {
             address: self.address,
             readable,
         })
+    }
+
+    #[cold]
+    fn mismatch(&self, user: &Runtime) -> Error {
+        let (expected, found) = (user.id().into(), self.owner.id().into());
+        Error::DeviceMismatch { expected, found }
     }
 
     /// The address of `len` bytes at `offset`.

@@ -132,7 +132,7 @@ pub(super) fn scratch_sums(
     parts: usize,
 ) -> Result<DevicePtr> {
     let shape = [parts, product.batch(), product.m, product.n];
-    Ok(planner.scratch(product.real(), &shape)?.address())
+    planner.scratch(product.real(), &shape)
 }
 
 fn activation_code(activation: Option<Activation>) -> Result<u16> {

@@ -73,11 +73,10 @@ mod tests {
         let [a, b, y] =
             [[m, k], [k, n], [m, n]].map(|shape| TensorSpec::contiguous(DType::BF16, &shape));
         let op = Matmul::new(a?, b?, y?)?.with_beta(beta)?.into();
-        let commands =
-            crate::plan::plan(&op, &[MEMORY; 2], &[MEMORY], &mut Card::new(architecture))?;
-        let outputs = commands.iter().filter_map(|command| match command {
+        let plan = Card::new(architecture).plan(&op, &[MEMORY; 2], &[MEMORY])?;
+        let outputs = plan.commands.iter().filter_map(|command| match command {
             Command::Gemm(gemm) => Some(gemm.output),
-            Command::Launch(_) => None,
+            _ => None,
         });
         Ok(outputs.collect())
     }

@@ -63,7 +63,7 @@ struct Side {
 impl Side {
     fn new(planner: &mut Planner<'_>, operand: Operand, rows: usize, depth: usize) -> Result<Self> {
         let shape = [rows.next_multiple_of(LINE_MULTIPLE), TERMS, depth];
-        let parts = planner.scratch(DType::BF16, &shape)?.address();
+        let parts = planner.scratch(DType::BF16, &shape)?;
         Ok(Self {
             operand,
             rows,

@@ -67,9 +67,7 @@ fn queue_through_f32(planner: &mut Planner<'_>, product: &Product) -> Result<boo
         1 << (most / product.n).max(1).ilog2()
     };
     let matrices = (most / (product.m * product.n)).clamp(1, product.axes[0].size as usize);
-    let sums = planner
-        .scratch(DType::F32, &[matrices, rows, product.n])?
-        .address();
+    let sums = planner.scratch(DType::F32, &[matrices, rows, product.n])?;
     for piece in runs(product, matrices).flat_map(|run| bands(run, rows)) {
         if !queue(planner, &piece.bare_into(sums))? {
             return Ok(false);
@@ -99,7 +97,7 @@ pub(super) fn queue(planner: &mut Planner<'_>, product: &Product) -> Result<bool
         for piece in pieces {
             match describe(&piece.transposed()) {
                 Some(gemm) if planner.resources.blas_accepts(&gemm)? => {
-                    planner.commands.push(Command::Gemm(gemm))
+                    planner.plan.commands.push(Command::Gemm(gemm))
                 }
                 _ => return Ok(false),
             }
@@ -113,10 +111,10 @@ pub(super) fn all_or_nothing(
     planner: &mut Planner<'_>,
     attempt: impl FnOnce(&mut Planner<'_>) -> Result<bool>,
 ) -> Result<bool> {
-    let mark = planner.commands.len();
+    let mark = planner.plan.commands.len();
     let succeeded = attempt(planner)?;
     if !succeeded {
-        planner.commands.truncate(mark);
+        planner.plan.commands.truncate(mark);
     }
     Ok(succeeded)
 }

@@ -60,13 +60,30 @@ pub(super) fn supports<'a, const COUNT: usize>(
         && RowAxes::of(layouts).is_some()
 }
 
-/// An input if it has `dtype` and may be read by whole aligned vectors; or else a copy that does.
-pub(super) fn readable(planner: &mut Planner<'_>, input: &Operand, dtype: DType) -> Result<View> {
+/// An input if it has `dtype` and may be read by whole aligned vectors; or else a copy that does,
+/// whose layout is kept in `copied`.
+#[inline]
+pub(super) fn readable<'a>(
+    planner: &mut Planner<'_>,
+    input: &'a Operand,
+    dtype: DType,
+    copied: &'a mut Option<Layout>,
+) -> Result<View<'a>> {
     let view = planner.input(input);
     if view.dtype == dtype && view.is_padded() {
         return Ok(view);
     }
-    let copy = planner.scratch(dtype, view.layout.shape())?;
+    copy_as(planner, view, dtype, copied)
+}
+
+#[cold]
+fn copy_as<'a>(
+    planner: &mut Planner<'_>,
+    view: View,
+    dtype: DType,
+    layout: &'a mut Option<Layout>,
+) -> Result<View<'a>> {
+    let copy = planner.scratch_view(dtype, layout.insert(view.layout.to_contiguous()))?;
     cast::plan_cast(planner, view, copy)?;
     Ok(copy)
 }
@@ -106,7 +123,8 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
         return Ok(());
     }
 
-    let summaries = planner.scratch(DType::I64, &[count * segments * SUMMARY_WORDS])?;
+    let words = Layout::contiguous(&[count * segments * SUMMARY_WORDS])?;
+    let summaries = planner.scratch_view(DType::I64, &words)?;
     rows.summaries = summaries.address();
     if sharing.together && segments <= MOST_SEGMENTS_TOGETHER {
         copy::plan_fill(planner, Scalar::Int(-1), summaries)?;

@@ -15,6 +15,7 @@ pub(in crate::plan) struct RowAxes<const COUNT: usize> {
 
 impl<const COUNT: usize> RowAxes<COUNT> {
     /// `None` if the kernels cannot address these rows.
+    #[inline]
     pub(in crate::plan) fn of(layouts: [&Layout; COUNT]) -> Option<Self> {
         let (mut sizes, mut strides) = ([1; ROW_AXES], [[0; ROW_AXES]; COUNT]);
         let mut slot = ROW_AXES;
@@ -36,6 +37,7 @@ impl<const COUNT: usize> RowAxes<COUNT> {
     }
 
     /// The rows of `view`, which has layout `index`.
+    #[inline]
     pub(in crate::plan) fn stream(&self, index: usize, view: &View) -> Stream {
         let stride = self.strides[index].map(|stride| stride * view.dtype.size() as i64);
         Stream {
@@ -91,6 +93,7 @@ pub(in crate::plan) struct Alignment {
 }
 
 impl Alignment {
+    #[inline]
     pub(in crate::plan) fn of(
         row_bytes: usize,
         output: &Stream,
