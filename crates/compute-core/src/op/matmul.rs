@@ -171,13 +171,11 @@ impl Matmul {
     }
 
     /// Adds `bias`, of shape `[n]`, to every row. It may be f32 beside f16 or bf16.
-    pub fn with_bias(self, bias: TensorSpec) -> Result<Self> {
+    pub fn with_bias(mut self, bias: TensorSpec) -> Result<Self> {
         self.operands.check_shape("bias", &bias, &[self.n()])?;
         let data = self.a().dtype();
-        Ok(Self {
-            operands: self.operands.parameter_at(2, "bias", &bias, data)?,
-            ..self
-        })
+        self.operands.parameter_at(2, "bias", &bias, data)?;
+        Ok(self)
     }
 
     /// Applies `activation` last.

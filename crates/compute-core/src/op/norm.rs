@@ -74,40 +74,33 @@ impl Norm {
         self.operands.check_absent("residual")?;
         self.operands.check_shape("sum", &sum, x.shape())?;
         let residual = self.operands.broadcast("residual", &residual, x.shape())?;
-        let operands = self
-            .operands
+        self.operands
             .input_at(1, "residual", &residual, &[x.dtype()])?;
         Ok(Self {
-            operands: operands.output("sum", &sum, &[x.dtype()])?,
+            operands: self.operands.output("sum", &sum, &[x.dtype()])?,
             ..self
         })
     }
 
     /// Scales by `weight`, of shape `[width]`. It may be f32 beside f16 or bf16.
     #[inline]
-    pub fn with_weight(self, weight: TensorSpec) -> Result<Self> {
-        let slot = self.weight_slot();
-        Self {
-            weighted: true,
-            ..self
-        }
-        .with_parameter(slot, "weight", &weight)
+    pub fn with_weight(mut self, weight: TensorSpec) -> Result<Self> {
+        self.add_parameter(self.weight_slot(), "weight", &weight)?;
+        self.weighted = true;
+        Ok(self)
     }
 
     /// Adds `bias`, of shape `[width]`. It may be f32 beside f16 or bf16.
     #[inline]
-    pub fn with_bias(self, bias: TensorSpec) -> Result<Self> {
-        let slot = self.operands.inputs().len();
-        self.with_parameter(slot, "bias", &bias)
+    pub fn with_bias(mut self, bias: TensorSpec) -> Result<Self> {
+        self.add_parameter(self.operands.inputs().len(), "bias", &bias)?;
+        Ok(self)
     }
 
-    fn with_parameter(self, slot: usize, name: &'static str, spec: &TensorSpec) -> Result<Self> {
+    fn add_parameter(&mut self, slot: usize, name: &'static str, spec: &TensorSpec) -> Result<()> {
         self.operands.check_shape(name, spec, &[self.width()])?;
-        let data = self.x().dtype();
-        Ok(Self {
-            operands: self.operands.parameter_at(slot, name, spec, data)?,
-            ..self
-        })
+        self.operands
+            .parameter_at(slot, name, spec, self.x().dtype())
     }
 
     #[inline]

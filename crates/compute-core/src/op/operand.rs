@@ -79,23 +79,23 @@ impl Operands {
     /// Adds an input that has one of `dtypes`.
     #[inline]
     pub(super) fn input(
-        self,
+        mut self,
         name: &'static str,
         spec: &TensorSpec,
         dtypes: &[DType],
     ) -> Result<Self> {
-        let slot = self.inputs;
-        self.input_at(slot, name, spec, dtypes)
+        self.input_at(self.inputs, name, spec, dtypes)?;
+        Ok(self)
     }
 
     #[inline]
     pub(super) fn input_at(
-        mut self,
+        &mut self,
         slot: usize,
         name: &'static str,
         spec: &TensorSpec,
         dtypes: &[DType],
-    ) -> Result<Self> {
+    ) -> Result<()> {
         self.check_dtype(name, spec, dtypes)?;
         let spec = *spec;
         self.list.insert(slot, Operand { spec, name, slot });
@@ -103,7 +103,7 @@ impl Operands {
         self.list[slot + 1..self.inputs]
             .iter_mut()
             .for_each(|later| later.slot += 1);
-        Ok(self)
+        Ok(())
     }
 
     /// Adds an input that is broadcast to the shape of `like`, and has its dtype.
@@ -121,12 +121,12 @@ impl Operands {
     /// Adds a weight, bias or mask, once. It has the data's dtype, or f32 beside f16 and bf16.
     #[inline]
     pub(super) fn parameter_at(
-        self,
+        &mut self,
         slot: usize,
         name: &'static str,
         spec: &TensorSpec,
         data: DType,
-    ) -> Result<Self> {
+    ) -> Result<()> {
         self.check_absent(name)?;
         let dtypes = [data, DType::F32];
         self.input_at(

@@ -34,13 +34,11 @@ impl Softmax {
     }
 
     /// Adds `mask`, which is broadcast to the shape of `x`. It may be f32 beside f16 or bf16.
-    pub fn with_mask(self, mask: TensorSpec) -> Result<Self> {
+    pub fn with_mask(mut self, mask: TensorSpec) -> Result<Self> {
         let data = self.x().dtype();
         let mask = self.operands.broadcast("mask", &mask, self.x().shape())?;
-        Ok(Self {
-            operands: self.operands.parameter_at(1, "mask", &mask, data)?,
-            ..self
-        })
+        self.operands.parameter_at(1, "mask", &mask, data)?;
+        Ok(self)
     }
 
     /// Over the last two axes, hides column `j` of row `i` unless `j <= i + columns - rows`.

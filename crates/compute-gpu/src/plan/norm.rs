@@ -1,6 +1,6 @@
 use bytemuck::{Pod, Zeroable};
-use compute_core::Result;
 use compute_core::op::{Norm, NormKind, Operand};
+use compute_core::{DType, Result};
 
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
@@ -40,28 +40,28 @@ pub(super) fn supports(op: &Norm) -> bool {
         op.y(),
         op.sum().unwrap_or(op.y()),
     ];
-    let operands = data.into_iter().chain(op.weight()).chain(op.bias());
+    let operands = [op.weight(), op.bias()].into_iter().flatten().chain(data);
     matches!(op.kind(), NormKind::Layer | NormKind::Rms)
         && rows::supports(operands, data.map(|operand| operand.layout()))
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
     let dtype = op.x().dtype();
-    let parameter_dtypes = op
-        .weight()
-        .into_iter()
-        .chain(op.bias())
-        .map(|given| given.dtype());
-    let parameter_dtype = parameter_dtypes
-        .max_by_key(|dtype| dtype.size())
-        .unwrap_or(dtype);
+    let (weight, bias) = (op.weight(), op.bias());
+    let (weighted, biased) = (weight.is_some().into(), bias.is_some().into());
+    let is_f32 = |given: Option<&Operand>| given.is_some_and(|given| given.dtype() == DType::F32);
+    let parameter_dtype = if is_f32(weight) || is_f32(bias) {
+        DType::F32
+    } else {
+        dtype
+    };
     let mut parameter = |given: Option<&Operand>| match given {
         Some(given) => {
             rows::readable(planner, given, parameter_dtype, &mut None).map(|view| view.address())
         }
         None => Ok(0),
     };
-    let (weight, bias) = (parameter(op.weight())?, parameter(op.bias())?);
+    let (weight, bias) = (parameter(weight)?, parameter(bias)?);
     let (mut x_copy, mut residual_copy) = (None, None);
     let (x, y) = (
         rows::readable(planner, op.x(), dtype, &mut x_copy)?,
@@ -82,7 +82,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
     ];
     let axes =
         RowAxes::of(views.map(|view| view.layout)).ok_or_else(|| planner.unsupported(x.layout))?;
-    let [x, residual, y, sum] = std::array::from_fn(|index| axes.stream(index, views[index]));
+    let stream = |index| axes.stream(index, views[index]);
+    let (x, residual, y, sum) = (stream(0), stream(1), stream(2), stream(3));
     let parameters = [weight, bias].map(Stream::repeated);
     let alignment = Alignment::of(
         op.width() * dtype.size(),
@@ -112,8 +113,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
             bias,
             eps: scalar(op.eps(), dtype),
             inverse_width: scalar(1.0 / op.width() as f64, dtype),
-            weighted: op.weight().is_some().into(),
-            biased: op.bias().is_some().into(),
+            weighted,
+            biased,
             centred: (op.kind() == NormKind::Layer).into(),
         };
         (
@@ -132,7 +133,7 @@ pub(super) fn sample_modules() -> Vec<Module> {
 
 #[cfg(test)]
 mod tests {
-    use compute_core::{DType, TensorSpec};
+    use compute_core::TensorSpec;
 
     use super::*;
     use crate::plan::test_card::{Card, MEMORY};

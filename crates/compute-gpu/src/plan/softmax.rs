@@ -38,7 +38,7 @@ fn queries(op: &Softmax) -> Result<(Layout, usize)> {
 pub(super) fn supports(op: &Softmax) -> bool {
     let operands = [op.x(), op.mask().unwrap_or(op.x()), op.y()];
     let [x, mask, y] = operands.map(|operand| operand.layout());
-    queries(op).is_ok_and(|(query, _)| rows::supports(operands.into_iter(), [x, mask, y, &query]))
+    queries(op).is_ok_and(|(query, _)| rows::supports(operands, [x, mask, y, &query]))
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {

@@ -53,11 +53,13 @@ impl Rows {
 
 /// Whether the kernels can address these rows as they lie.
 pub(super) fn supports<'a, const COUNT: usize>(
-    mut operands: impl Iterator<Item = &'a Operand>,
+    operands: impl IntoIterator<Item = &'a Operand>,
     layouts: [&Layout; COUNT],
 ) -> bool {
-    operands.all(|operand| operand.layout().strides().last() == Some(&1))
-        && RowAxes::of(layouts).is_some()
+    operands
+        .into_iter()
+        .all(|operand| operand.layout().strides().last() == Some(&1))
+        && (layouts.iter().all(|layout| layout.is_contiguous()) || RowAxes::of(layouts).is_some())
 }
 
 /// An input if it has `dtype` and may be read by whole aligned vectors; or else a copy that does,
