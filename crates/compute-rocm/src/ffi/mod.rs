@@ -1,6 +1,6 @@
 //! AMD's C interfaces, under their C names.
 //!
-//! `tests/abi` reads these same files through macros of its own, and checks every signature,
+//! `tests/vendor/abi` reads these same files through macros of its own, and checks every signature,
 //! constant and layout against AMD's headers. Enums are integers and handles are `*mut c_void`.
 #![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
 

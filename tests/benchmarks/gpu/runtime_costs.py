@@ -1,6 +1,6 @@
 """Prints the runtime's host costs and transfer rates beside PyTorch's, on the first GPU.
 
-Usage: python3 beside_pytorch.py target/release/runtime-costs
+Usage: python3 runtime_costs.py target/release/runtime-costs
 """
 
 import json

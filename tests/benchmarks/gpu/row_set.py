@@ -1,6 +1,6 @@
 """Times `compute`, PyTorch eager, torch.compile and a plain copy on one card, in one run.
 
-    python tests/peers-gpu/row_set.py target/release/compute
+    python tests/benchmarks/gpu/row_set.py target/release/compute
 
 Prints a Markdown table. Each side replays a graph over random inputs that rotate through 512 MiB,
 is timed by device events, and has its results checked; figures are medians of 15.

@@ -19,7 +19,7 @@ import torch
 from torch.nn import functional
 from transformers import BertConfig, BertModel, GPT2Config, GPT2LMHeadModel
 
-CONFIGS = Path(__file__).resolve().parents[2] / "crates/compute-demos/tests/data"
+CONFIGS = Path(__file__).resolve().parents[3] / "crates/compute-demos/tests/data"
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 LENGTH = 128
 PROMPT = 8

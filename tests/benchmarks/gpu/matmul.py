@@ -1,6 +1,6 @@
 """Times our matrix products beside PyTorch's, on one card and in one run.
 
-    python tests/peers-gpu/matmul.py target/release/compute
+    python tests/benchmarks/gpu/matmul.py target/release/compute
 
 Prints Markdown tables. Each side replays a graph over random inputs that rotate through 512 MiB,
 is timed by device events, and has its results checked; figures are medians of 15.

@@ -1,5 +1,5 @@
 //! Prints what the runtime costs on the GPU that `COMPUTE_DEVICE` names, as one JSON object.
-//! `beside_pytorch.py` puts PyTorch's figures next to these.
+//! `tests/benchmarks/gpu/runtime_costs.py` puts PyTorch's figures next to these.
 
 use std::hint::black_box;
 use std::time::Instant;

@@ -17,10 +17,10 @@ const LIVE_PREFIX: &str = "live objects: ";
 /// The functions that the workload must reach, taken from the driver's own declarations.
 fn declared_functions() -> BTreeSet<&'static str> {
     let declarations = [
-        include_str!("../../../../crates/compute-rocm/src/ffi/comgr.rs"),
-        include_str!("../../../../crates/compute-rocm/src/ffi/hip.rs"),
-        include_str!("../../../../crates/compute-rocm/src/ffi/hiprtc.rs"),
-        include_str!("../../../../crates/compute-rocm/src/ffi/rocblas.rs"),
+        include_str!("../../../../../crates/compute-rocm/src/ffi/comgr.rs"),
+        include_str!("../../../../../crates/compute-rocm/src/ffi/hip.rs"),
+        include_str!("../../../../../crates/compute-rocm/src/ffi/hiprtc.rs"),
+        include_str!("../../../../../crates/compute-rocm/src/ffi/rocblas.rs"),
     ];
     let names = declarations
         .iter()

@@ -1,4 +1,4 @@
-//! Our GEMM calls as AMD's real rocBLAS decodes them. `tests/rocm/real-rocblas/run` sets this up.
+//! Our GEMM calls as AMD's real rocBLAS decodes them. `tests/vendor/real-rocblas/run` sets this up.
 
 use std::{env, fs};
 
@@ -60,7 +60,7 @@ const CASES: [Case; 6] = [
 ];
 
 fn log_lines(variable: &str) -> Vec<String> {
-    let path = env::var(variable).expect("tests/rocm/real-rocblas/run started this test");
+    let path = env::var(variable).expect("tests/vendor/real-rocblas/run started this test");
     let log = fs::read_to_string(path).unwrap_or_default();
     log.lines().map(|line| format!("{line} ")).collect()
 }
@@ -101,7 +101,7 @@ fn check_case(device: &Device, case: &Case, dtype: DType, beta: f64) {
 }
 
 #[test]
-#[ignore = "needs AMD's rocBLAS: run tests/rocm/real-rocblas/run"]
+#[ignore = "needs AMD's rocBLAS: run tests/vendor/real-rocblas/run"]
 fn rocblas_decodes_what_we_meant() {
     let count = compute_rocm::report().devices.unwrap().len();
     let mut devices: Vec<_> = (0..count)

@@ -1,6 +1,6 @@
 """Sweeps the row width of each memory-bound op, as a share of a plain copy's speed.
 
-    python tests/peers-gpu/width_sweep.py target/release/compute --plot docs/width-sweep.svg
+    python tests/benchmarks/gpu/width_sweep.py target/release/compute --plot docs/width-sweep.svg
 
 Prints a Markdown table of the least and the median share in each range of widths.
 """
