@@ -49,6 +49,8 @@ symbols!(Functions {
     cuModuleLoadData(*mut Object, *const c_void) -> i32;
     cuModuleUnload(Object) -> i32;
     cuModuleGetFunction(*mut Object, Object, *const c_char) -> i32;
+    cuFuncGetAttribute(*mut i32, i32, Object) -> i32;
+    cuFuncSetAttribute(Object, i32, i32) -> i32;
     cuLaunchKernel(
         Object, u32, u32, u32, u32, u32, u32, u32, Object, *mut *mut c_void, *mut *mut c_void
     ) -> i32;
@@ -71,6 +73,8 @@ pub(crate) const CU_STREAM_NON_BLOCKING: u32 = 1;
 pub(crate) const CU_STREAM_CAPTURE_MODE_THREAD_LOCAL: i32 = 1;
 pub(crate) const CU_EVENT_DISABLE_TIMING: u32 = 2;
 pub(crate) const CU_MEMHOSTALLOC_DEVICEMAP: u32 = 2;
+pub(crate) const CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: i32 = 1;
+pub(crate) const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: i32 = 8;
 
 /// The values of `CUdevice_attribute`, less their prefix.
 pub(crate) mod attribute {
@@ -78,7 +82,6 @@ pub(crate) mod attribute {
     pub(crate) const MAX_GRID_DIM_X: i32 = 5;
     pub(crate) const MAX_GRID_DIM_Y: i32 = 6;
     pub(crate) const MAX_GRID_DIM_Z: i32 = 7;
-    pub(crate) const MAX_SHARED_MEMORY_PER_BLOCK: i32 = 8;
     pub(crate) const WARP_SIZE: i32 = 10;
     pub(crate) const MULTIPROCESSOR_COUNT: i32 = 16;
     pub(crate) const INTEGRATED: i32 = 18;
@@ -87,6 +90,7 @@ pub(crate) mod attribute {
     pub(crate) const PCI_DOMAIN_ID: i32 = 50;
     pub(crate) const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
     pub(crate) const COMPUTE_CAPABILITY_MINOR: i32 = 76;
+    pub(crate) const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: i32 = 97;
 }
 
 /// Whether a status leaves the context unusable: an uncorrectable memory or link error, or a fault

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::ptr;
 
 use compute_core::{Error, Result};
+use compute_gpu::abilities::Abilities;
 use compute_gpu::driver::Compiler;
 use once_cell::sync::OnceCell;
 
@@ -80,17 +81,14 @@ impl Nvrtc {
         })
     }
 
-    fn architectures(&self) -> Result<Vec<String>> {
+    fn capabilities(&self) -> Result<Vec<i32>> {
         let mut count = 0;
         // SAFETY: the list has room for as many as the first call counted.
         unsafe {
             call!(self, nvrtcGetNumSupportedArchs(&mut count))?;
             let mut numbers = vec![0; count as usize];
             call!(self, nvrtcGetSupportedArchs(numbers.as_mut_ptr()))?;
-            Ok(numbers
-                .iter()
-                .map(|number| format!("sm_{number}"))
-                .collect())
+            Ok(numbers)
         }
     }
 
@@ -108,6 +106,7 @@ impl Nvrtc {
 pub(crate) struct NvrtcCompiler {
     pub(crate) nvrtc: &'static Nvrtc,
     architecture: String,
+    pub(crate) abilities: Abilities,
     version: String,
 }
 
@@ -119,12 +118,17 @@ impl NvrtcCompiler {
             let Ok(nvrtc) = nvrtc.map_err(|reason| _ = missing.get_or_insert(reason)) else {
                 continue;
             };
-            let known = nvrtc.architectures()?;
-            if known.iter().any(|name| name == architecture) {
+            let capabilities = nvrtc.capabilities()?;
+            let known: Vec<_> = capabilities
+                .iter()
+                .map(|number| format!("sm_{number}"))
+                .collect();
+            if let Some(index) = known.iter().position(|name| name == architecture) {
                 let version = format!("NVRTC {} {}", nvrtc.version, FIXED_OPTIONS.join(" "));
                 return Ok(Self {
                     nvrtc,
                     architecture: architecture.into(),
+                    abilities: crate::abilities::of(capabilities[index]),
                     version,
                 });
             }
@@ -194,8 +198,8 @@ impl Compiler for NvrtcCompiler {
         &self.architecture
     }
 
-    fn wave_size(&self) -> u32 {
-        32
+    fn abilities(&self) -> &Abilities {
+        &self.abilities
     }
 
     fn version(&self) -> &str {

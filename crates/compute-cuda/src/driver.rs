@@ -43,13 +43,36 @@ impl CudaDriver {
         // SAFETY: it writes one handle.
         let context = created(|out| unsafe { call!(cuda, cuDevicePrimaryCtxRetain(out, device)) })?;
         Ok(Self {
-            early: EarlyLauncher::new(cuda, compiler.architecture()),
+            early: EarlyLauncher::new(cuda, &compiler.abilities),
             cuda,
             device,
             context,
             info,
             compiler,
         })
+    }
+
+    /// Unless it is asked, CUDA keeps a kernel to 48 KiB of shared memory.
+    ///
+    /// # Safety
+    /// `function` must be alive.
+    unsafe fn lift_shared_limit(&self, function: Handle) -> Result<()> {
+        use api::{
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_DYNAMIC,
+            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES as STATIC,
+        };
+        let (all, mut taken) = (self.compiler.abilities.shared_memory as i32, 0);
+        // SAFETY: the first call writes one integer; the rest is the caller's.
+        unsafe {
+            call!(
+                self.cuda,
+                cuFuncGetAttribute(&mut taken, STATIC, raw(function))
+            )?;
+            call!(
+                self.cuda,
+                cuFuncSetAttribute(raw(function), MOST_DYNAMIC, all - taken)
+            )
+        }
     }
 
     fn name_lack_of_memory(&self, error: Error, requested: usize) -> Error {
@@ -273,7 +296,9 @@ unsafe impl Driver for CudaDriver {
                 code: api::CUDA_ERROR_NOT_FOUND,
                 ..
             }) => Ok(None),
-            result => result.map(Some),
+            Err(error) => Err(error),
+            // SAFETY: the function is of a module that is alive.
+            Ok(function) => unsafe { self.lift_shared_limit(function) }.map(|()| Some(function)),
         }
     }
 

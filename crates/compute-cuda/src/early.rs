@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use compute_core::Result;
+use compute_gpu::abilities::Abilities;
 use compute_gpu::driver::Geometry;
 
 use crate::api::{Cuda, Object};
@@ -40,12 +41,10 @@ pub(crate) struct EarlyLauncher {
 }
 
 impl EarlyLauncher {
-    /// Kernels wait for the one ahead only if compiled for `sm_90` or later, and graphs can hold
-    /// such launches from CUDA 12.3.
-    pub(crate) fn new(cuda: &'static Cuda, architecture: &str) -> Option<Self> {
-        let capability: u32 = architecture.strip_prefix("sm_")?.parse().ok()?;
+    /// Graphs can hold such launches from CUDA 12.3.
+    pub(crate) fn new(cuda: &'static Cuda, abilities: &Abilities) -> Option<Self> {
         let launch = cuda.extended_launch?;
-        (capability >= 90 && cuda.version >= (12, 3)).then_some(Self { cuda, launch })
+        (abilities.starts_early && cuda.version >= (12, 3)).then_some(Self { cuda, launch })
     }
 
     /// # Safety

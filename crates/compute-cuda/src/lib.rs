@@ -10,6 +10,7 @@
 //! }
 //! ```
 
+mod abilities;
 mod api;
 mod blas;
 mod compiler;

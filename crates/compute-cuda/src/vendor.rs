@@ -122,7 +122,7 @@ impl Card {
         );
         let id = format!("cuda:{ordinal}");
         let architecture = format!("sm_{major}{minor}");
-        let compiler =
+        let mut compiler =
             NvrtcCompiler::new(&architecture, Some(cuda.version.0)).map_err(|mut error| {
                 if let Error::Unavailable { device, .. } = &mut error {
                     device.clone_from(&id);
@@ -143,7 +143,8 @@ impl Card {
             ask(attribute::PCI_DEVICE_ID)?
         );
         gpu.max_threads_per_block = ask(attribute::MAX_THREADS_PER_BLOCK)?;
-        gpu.max_shared_memory = ask(attribute::MAX_SHARED_MEMORY_PER_BLOCK)?;
+        gpu.max_shared_memory = ask(attribute::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        compiler.abilities.shared_memory = gpu.max_shared_memory;
         gpu.max_grid = [
             ask(attribute::MAX_GRID_DIM_X)?,
             ask(attribute::MAX_GRID_DIM_Y)?,

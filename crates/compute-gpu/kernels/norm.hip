@@ -1,4 +1,6 @@
-// LayerNorm and RMSNorm, with a residual added first if RESIDUAL is set.
+// LayerNorm and RMSNorm, with or without a residual that is added first.
+
+constexpr bool RESIDUAL = SECOND_INPUT;
 
 struct NormArguments {
     Rows rows;

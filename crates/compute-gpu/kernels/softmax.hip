@@ -1,4 +1,6 @@
-// Softmax of scale * x, plus a mask if MASKED is set.
+// Softmax of scale * x, plus any mask.
+
+constexpr bool MASKED = SECOND_INPUT;
 
 // Part of a row: its largest score, and its sum of exp(score - largest).
 struct alignas(2 * sizeof(Real)) Mass {

@@ -5,6 +5,7 @@ use std::ptr::NonNull;
 
 use compute_core::{DeviceInfo, Result};
 
+use crate::abilities::Abilities;
 use crate::blas::Blas;
 
 /// An address in device memory.
@@ -53,8 +54,13 @@ pub trait Compiler: Send + Sync {
     /// The full name of the architecture.
     fn architecture(&self) -> &str;
 
-    /// The lanes of a wave in the code that it makes.
-    fn wave_size(&self) -> u32;
+    /// What the code that it makes may rely on.
+    fn abilities(&self) -> &Abilities;
+
+    /// The lanes of a wave in that code.
+    fn wave_size(&self) -> u32 {
+        self.abilities().wave_size
+    }
 
     /// Whatever tells its output from another compiler's, fixed options included.
     fn version(&self) -> &str;
@@ -160,7 +166,8 @@ pub unsafe trait Driver: Send + Sync {
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle>;
     /// Unloads a module that no queued work uses.
     unsafe fn unload_module(&self, module: Handle) -> Result<()>;
-    /// Looks up a kernel; `None` if the module has none of that name.
+    /// Looks up a kernel, and lets it have all the shared memory of a block. `None` if the module
+    /// has none of that name.
     unsafe fn function(&self, module: Handle, name: &std::ffi::CStr) -> Result<Option<Handle>>;
     /// Queues a kernel. `arguments` has a pointer to each argument, read before this returns.
     unsafe fn launch(

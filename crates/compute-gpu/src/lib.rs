@@ -9,6 +9,8 @@
 //! - the counts of the kernel cache: [`kernel_stats`].
 
 #[doc(hidden)]
+pub mod abilities;
+#[doc(hidden)]
 pub mod blas;
 #[doc(hidden)]
 pub mod cache;

@@ -55,7 +55,7 @@ impl Registry {
     /// Compiles a sample of every kernel family on all cores, past the cache and with no device.
     pub fn compile_kernels(&self, architecture: &str) -> Result<Vec<CompiledKernel>> {
         let compiler = self.vendor.compiler(architecture)?;
-        let modules = plan::sample_modules(compiler.architecture());
+        let modules = plan::sample_modules(compiler.abilities());
         let mut workers = vec![Vec::new(); parallel::cores()];
         parallel::share(&mut workers, modules.iter(), |compiled, modules| {
             for module in modules {

@@ -45,15 +45,6 @@ impl Architecture {
             .split_once(':')
             .map_or(&self.0, |(processor, _)| processor)
     }
-
-    /// What hipRTC builds for: 64 lanes up to generation 9, which includes CDNA, and 32 after it.
-    pub(crate) fn wave_size(&self) -> u32 {
-        if self.processor().starts_with("gfx1") {
-            32
-        } else {
-            64
-        }
-    }
 }
 
 /// comgr also lists families such as `gfx11-generic`, on which hipRTC 6.3 exits.

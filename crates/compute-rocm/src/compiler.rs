@@ -4,6 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 use std::ptr;
 
 use compute_core::{Error, Result};
+use compute_gpu::abilities::Abilities;
 use compute_gpu::driver::Compiler;
 
 use crate::architecture::Architecture;
@@ -19,6 +20,7 @@ const FIXED_OPTIONS: [&str; 2] = ["-std=c++17", "-O3"];
 pub(crate) struct Hiprtc {
     functions: HiprtcFunctions,
     pub(crate) architecture: Architecture,
+    abilities: Abilities,
     version: String,
 }
 
@@ -39,6 +41,7 @@ impl Hiprtc {
         );
         Ok(Self {
             functions,
+            abilities: crate::abilities::of(architecture.processor()),
             architecture,
             version,
         })
@@ -67,8 +70,8 @@ impl Compiler for Hiprtc {
         self.architecture.name()
     }
 
-    fn wave_size(&self) -> u32 {
-        self.architecture.wave_size()
+    fn abilities(&self) -> &Abilities {
+        &self.abilities
     }
 
     fn version(&self) -> &str {

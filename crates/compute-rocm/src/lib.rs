@@ -19,6 +19,7 @@
 //! It is tested on a simulator and against AMD's compiler, headers and rocBLAS, but has not run on
 //! an AMD card. `compute check --device rocm:0` checks it on yours.
 
+mod abilities;
 mod architecture;
 mod blas;
 mod compiler;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <map>
+#include <mutex>
 
 // HIP has CUDA's statuses, and its handles and flags are as wide.
 template <class... Arguments>
@@ -46,7 +47,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, INT32_MAX},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, UINT16_MAX},
       {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, UINT16_MAX},
-      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 64 << 10},
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 4},
       {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 1},
@@ -119,9 +120,24 @@ CUresult cuModuleUnload(CUmodule module) { return bound("hipModuleUnload", modul
 CUresult cuModuleGetFunction(CUfunction* out, CUmodule module, const char* name) {
   return bound("hipModuleGetFunction", out, module, name);
 }
+// Past 48 KiB, a launch needs the limit of its function raised.
+static std::mutex limits_lock;
+static std::map<CUfunction, unsigned> shared_limits;
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction) {
+  if (attribute != CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  return *value = 0, CUDA_SUCCESS;
+}
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  std::lock_guard guard(limits_lock);
+  return shared_limits[function] = value, CUDA_SUCCESS;
+}
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                         unsigned by, unsigned bz, unsigned shared, CUstream stream,
                         void** arguments, void** extra) {
+  if (std::lock_guard guard(limits_lock); shared > 48 << 10 && shared > shared_limits[function]) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   return bound("hipModuleLaunchKernel", function, gx, gy, gz, bx, by, bz, shared, stream, arguments,
                extra);
 }

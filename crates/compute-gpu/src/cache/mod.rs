@@ -53,6 +53,7 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
+    use crate::abilities::Abilities;
 
     struct Named(&'static str, &'static str);
 
@@ -60,8 +61,8 @@ mod tests {
         fn architecture(&self) -> &str {
             self.0
         }
-        fn wave_size(&self) -> u32 {
-            64
+        fn abilities(&self) -> &Abilities {
+            &const { Abilities::least(64) }
         }
         fn version(&self) -> &str {
             self.1

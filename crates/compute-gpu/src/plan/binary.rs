@@ -3,19 +3,22 @@ use compute_core::op::BinaryFunction;
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
-use super::module::{Family, dtype_code};
+use super::module::{Family, parameters};
 use super::planner::View;
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "binary",
-    sources: &[
+parameters! {
+    struct Parameters { dtype: DType, chunks: u32 }
+}
+
+static FAMILY: Family<Parameters> = Family::new(
+    "binary",
+    &[
         elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/binary.hip"),
     ],
-    parameters: &["DTYPE", "CHUNKS"],
-};
+);
 
 /// With two inputs, one chunk already has two loads under way.
 const IN_FLIGHT: u32 = 1;
@@ -58,7 +61,10 @@ pub(super) fn plan(
 }
 
 fn module(dtype: DType) -> Module {
-    FAMILY.module([dtype_code(dtype), IN_FLIGHT])
+    FAMILY.module(Parameters {
+        dtype,
+        chunks: IN_FLIGHT,
+    })
 }
 
 pub(super) fn sample_modules() -> impl Iterator<Item = Module> {

@@ -2,19 +2,22 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
-use super::module::{Family, dtype_code};
+use super::module::{Family, dtype_code, parameters};
 use super::planner::View;
 use super::{Module, Planner, copy};
 
-static FAMILY: Family = Family {
-    name: "cast",
-    sources: &[
+parameters! {
+    struct Parameters { from_dtype: DType, to_dtype: DType, any_pair: bool, chunks: u32 }
+}
+
+static FAMILY: Family<Parameters> = Family::new(
+    "cast",
+    &[
         elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/cast.hip"),
     ],
-    parameters: &["FROM_DTYPE", "TO_DTYPE", "ANY_PAIR", "CHUNKS"],
-};
+);
 
 /// The dtypes between which casts have kernels of their own.
 const MODEL_DTYPES: [DType; 3] = [DType::F16, DType::BF16, DType::F32];
@@ -44,11 +47,21 @@ pub(super) fn plan_cast(planner: &mut Planner<'_>, from: View, to: View) -> Resu
 
 /// The module for a pair, and the elements in one of its chunks.
 fn kernel(from: DType, to: DType) -> (Module, usize) {
-    if MODEL_DTYPES.contains(&from) && MODEL_DTYPES.contains(&to) {
-        (FAMILY.module([dtype_code(from), dtype_code(to), 0, 1]), 8)
+    let any_pair = !(MODEL_DTYPES.contains(&from) && MODEL_DTYPES.contains(&to));
+    let (from_dtype, to_dtype, chunk) = if any_pair {
+        (DType::U8, DType::U8, 1)
     } else {
-        (FAMILY.module([0, 0, 1, 1]), 1)
-    }
+        (from, to, 8)
+    };
+    (
+        FAMILY.module(Parameters {
+            from_dtype,
+            to_dtype,
+            any_pair,
+            chunks: 1,
+        }),
+        chunk,
+    )
 }
 
 pub(super) fn sample_modules() -> impl Iterator<Item = Module> {

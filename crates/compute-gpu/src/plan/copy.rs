@@ -4,19 +4,22 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::{Result, Scalar};
 
 use super::elementwise::{self, THREADS, Walk};
-use super::module::Family;
+use super::module::{Family, parameters};
 use super::planner::View;
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "copy",
-    sources: &[
+parameters! {
+    struct Parameters { size: usize, chunks: u32 }
+}
+
+static FAMILY: Family<Parameters> = Family::new(
+    "copy",
+    &[
         elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/copy.hip"),
     ],
-    parameters: &["SIZE", "CHUNKS"],
-};
+);
 
 const IN_FLIGHT: u32 = 2;
 const TILE: u64 = 64;
@@ -81,7 +84,10 @@ pub(super) fn plan_fill(planner: &mut Planner<'_>, value: Scalar, y: View) -> Re
 }
 
 fn module(size: usize) -> Module {
-    FAMILY.module([size as u32, IN_FLIGHT])
+    FAMILY.module(Parameters {
+        size,
+        chunks: IN_FLIGHT,
+    })
 }
 
 pub(super) fn sample_modules() -> impl Iterator<Item = Module> {

@@ -5,15 +5,16 @@ use compute_core::op::{Gather, Operand, Scatter};
 use compute_core::{DType, Result};
 
 use super::elementwise::THREADS;
-use super::module::Family;
+use super::module::{Family, parameters};
 use super::planner::View;
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "gather",
-    sources: &[include_str!("../../kernels/gather.hip")],
-    parameters: &[],
-};
+parameters! {
+    struct Parameters {}
+}
+
+static FAMILY: Family<Parameters> =
+    Family::new("gather", &[include_str!("../../kernels/gather.hip")]);
 
 /// Up to this many indices, comparing them all is less work than two more launches.
 const MOST_COMPARED_INDICES: u64 = 32;
@@ -95,5 +96,5 @@ pub(super) fn plan_scatter(planner: &mut Planner<'_>, op: &Scatter) -> Result<()
 }
 
 pub(super) fn module() -> Module {
-    FAMILY.module([])
+    FAMILY.module(Parameters {})
 }

@@ -23,6 +23,8 @@ pub(crate) use module::{Module, PRELUDE};
 use planner::Planner;
 pub(crate) use planner::{Command, Plan, Region, Resources};
 
+use crate::abilities::Abilities;
+
 /// Whether [`plan`] takes this op. It takes all that it knows once their operands are contiguous.
 pub(crate) fn supports(op: &Op) -> bool {
     match op {
@@ -87,7 +89,7 @@ fn plan_op(planner: &mut Planner<'_>, op: &Op) -> Result<()> {
 }
 
 /// Modules that between them cover every family, dtype and kind of specialisation.
-pub(crate) fn sample_modules(architecture: &str) -> Vec<Module> {
+pub(crate) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
     let mut modules = vec![gather::module()];
     modules.extend(copy::sample_modules());
     modules.extend(cast::sample_modules());
@@ -98,6 +100,6 @@ pub(crate) fn sample_modules(architecture: &str) -> Vec<Module> {
     modules.extend(norm::sample_modules());
     modules.extend(softmax::sample_modules());
     modules.extend(reduce::sample_modules());
-    modules.extend(matmul::sample_modules(architecture));
+    modules.extend(matmul::sample_modules(abilities));
     modules
 }

@@ -6,15 +6,14 @@ use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "norm",
-    sources: &[
+static FAMILY: Family<rows::Parameters> = Family::new(
+    "norm",
+    &[
         rows::SOURCE,
         include_str!("../../kernels/moments.hip"),
         include_str!("../../kernels/norm.hip"),
     ],
-    parameters: &rows::parameters("RESIDUAL"),
-};
+);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -136,6 +135,7 @@ mod tests {
     use compute_core::TensorSpec;
 
     use super::*;
+    use crate::abilities::TileUnit;
     use crate::plan::test_card::{Card, MEMORY};
     use crate::plan::{Command, Region};
 
@@ -146,7 +146,7 @@ mod tests {
             .with_residual(x, x)?
             .into();
         let last_read = |sum: Region| {
-            let plan = Card::new("gfx942").plan(&op, &[MEMORY; 2], &[MEMORY, sum])?;
+            let plan = Card::new(TileUnit::Mfma).plan(&op, &[MEMORY; 2], &[MEMORY, sum])?;
             let Some(Command::Launch(launch)) = plan.commands.last() else {
                 panic!("no launch in {plan:?}");
             };

@@ -6,6 +6,7 @@ use compute_core::{DType, Error, GpuInfo, Layout, Result};
 use smallvec::SmallVec;
 
 use super::Module;
+use crate::abilities::Abilities;
 use crate::blas::Gemm;
 use crate::driver::{DevicePtr, Geometry, Handle};
 
@@ -59,6 +60,8 @@ pub(crate) struct Region {
 pub(crate) trait Resources {
     fn gpu(&self) -> &GpuInfo;
 
+    fn abilities(&self) -> &Abilities;
+
     /// Memory with any contents, kept until the commands are queued or their graph is dropped.
     fn scratch(&mut self, size: usize) -> Result<Region>;
 
@@ -104,6 +107,10 @@ pub(super) struct Planner<'a> {
 impl Planner<'_> {
     pub(super) fn gpu(&self) -> &GpuInfo {
         self.resources.gpu()
+    }
+
+    pub(super) fn abilities(&self) -> &Abilities {
+        self.resources.abilities()
     }
 
     pub(super) fn input<'a>(&self, operand: &'a Operand) -> View<'a> {
@@ -178,6 +185,14 @@ impl Planner<'_> {
     pub(super) fn start_early(&mut self) {
         if let Some(Command::Launch(launch)) = self.plan.commands.last_mut() {
             launch.geometry.starts_early = true;
+        }
+    }
+
+    /// Gives each block of the last launch this much dynamic shared memory, which may be as much
+    /// as the card's abilities say.
+    pub(super) fn share_memory(&mut self, bytes: usize) {
+        if let Some(Command::Launch(launch)) = self.plan.commands.last_mut() {
+            launch.geometry.shared_memory = bytes as u32;
         }
     }
 }

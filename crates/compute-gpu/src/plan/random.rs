@@ -3,14 +3,15 @@ use compute_core::op::{Distribution, Random};
 use compute_core::{DType, Result};
 
 use super::elementwise::THREADS;
-use super::module::{Family, dtype_code};
+use super::module::{Family, parameters};
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "random",
-    sources: &[include_str!("../../kernels/random.hip")],
-    parameters: &["DTYPE"],
-};
+parameters! {
+    struct Parameters { dtype: DType }
+}
+
+static FAMILY: Family<Parameters> =
+    Family::new("random", &[include_str!("../../kernels/random.hip")]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -55,7 +56,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Random) -> Result<()> {
 }
 
 fn module(dtype: DType) -> Module {
-    FAMILY.module([dtype_code(dtype)])
+    FAMILY.module(Parameters { dtype })
 }
 
 pub(super) fn sample_modules() -> impl Iterator<Item = Module> {

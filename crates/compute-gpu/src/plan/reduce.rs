@@ -3,14 +3,15 @@ use compute_core::op::{Reduce, Reduction};
 use compute_core::{DType, MAX_RANK, Result};
 
 use super::elementwise::{in_memory_order, innermost_first};
-use super::module::{Family, dtype_code};
+use super::module::{Family, parameters};
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "reduce",
-    sources: &[include_str!("../../kernels/reduce.hip")],
-    parameters: &["DTYPE"],
-};
+parameters! {
+    struct Parameters { dtype: DType }
+}
+
+static FAMILY: Family<Parameters> =
+    Family::new("reduce", &[include_str!("../../kernels/reduce.hip")]);
 
 /// In the order of the kernel's numbers for them.
 const REDUCTIONS: [Reduction; 4] = [
@@ -138,7 +139,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
 }
 
 fn module(dtype: DType) -> Module {
-    FAMILY.module([dtype_code(dtype)])
+    FAMILY.module(Parameters { dtype })
 }
 
 pub(super) fn sample_modules() -> impl Iterator<Item = Module> {

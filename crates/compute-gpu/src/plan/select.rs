@@ -2,18 +2,21 @@ use compute_core::Result;
 use compute_core::op::Select;
 
 use super::elementwise::{self, Walk};
-use super::module::Family;
+use super::module::{Family, parameters};
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "select",
-    sources: &[
+parameters! {
+    struct Parameters { size: usize, chunks: u32 }
+}
+
+static FAMILY: Family<Parameters> = Family::new(
+    "select",
+    &[
         elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/select.hip"),
     ],
-    parameters: &["SIZE", "CHUNKS"],
-};
+);
 
 const IN_FLIGHT: u32 = 1;
 
@@ -31,7 +34,10 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Select) -> Result<()> {
 }
 
 fn module(size: usize) -> Module {
-    FAMILY.module([size as u32, IN_FLIGHT])
+    FAMILY.module(Parameters {
+        size,
+        chunks: IN_FLIGHT,
+    })
 }
 
 pub(super) fn sample_modules() -> impl Iterator<Item = Module> {

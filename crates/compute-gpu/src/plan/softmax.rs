@@ -6,11 +6,10 @@ use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "softmax",
-    sources: &[rows::SOURCE, include_str!("../../kernels/softmax.hip")],
-    parameters: &rows::parameters("MASKED"),
-};
+static FAMILY: Family<rows::Parameters> = Family::new(
+    "softmax",
+    &[rows::SOURCE, include_str!("../../kernels/softmax.hip")],
+);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -3,6 +3,7 @@
 use compute_core::{GpuInfo, Op, Result};
 
 use super::{Plan, Region, Resources};
+use crate::abilities::{Abilities, TileUnit};
 use crate::blas::Gemm;
 use crate::driver::DevicePtr;
 
@@ -12,14 +13,19 @@ pub(super) const MEMORY: Region = Region {
 };
 
 /// A card whose BLAS takes every call.
-pub(super) struct Card(GpuInfo);
+pub(super) struct Card(GpuInfo, Abilities);
 
 impl Card {
-    pub(super) fn new(architecture: &str) -> Self {
+    pub(super) fn new(unit: TileUnit) -> Self {
         let mut gpu = GpuInfo::default();
         (gpu.wave_size, gpu.compute_units, gpu.max_grid) = (32, 100, [u32::MAX; 3]);
-        (gpu.architecture, gpu.max_threads_per_block) = (architecture.into(), 1024);
-        Self(gpu)
+        gpu.max_threads_per_block = 1024;
+        let abilities = Abilities {
+            f16_tiles: unit,
+            bf16_tiles: unit,
+            ..Abilities::least(32)
+        };
+        Self(gpu, abilities)
     }
 
     pub(super) fn plan(mut self, op: &Op, inputs: &[Region], outputs: &[Region]) -> Result<Plan> {
@@ -32,6 +38,10 @@ impl Card {
 impl Resources for Card {
     fn gpu(&self) -> &GpuInfo {
         &self.0
+    }
+
+    fn abilities(&self) -> &Abilities {
+        &self.1
     }
 
     fn scratch(&mut self, _size: usize) -> Result<Region> {

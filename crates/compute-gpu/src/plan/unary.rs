@@ -3,20 +3,23 @@ use compute_core::op::{GeluForm, UnaryFunction};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
-use super::module::{Family, dtype_code, scalar};
+use super::module::{Family, parameters, scalar};
 use super::planner::View;
 use super::{Module, Planner};
 
-static FAMILY: Family = Family {
-    name: "unary",
-    sources: &[
+parameters! {
+    struct Parameters { dtype: DType, chunks: u32 }
+}
+
+static FAMILY: Family<Parameters> = Family::new(
+    "unary",
+    &[
         elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/activation.hip"),
         include_str!("../../kernels/unary.hip"),
     ],
-    parameters: &["DTYPE", "CHUNKS"],
-};
+);
 
 /// On an H100, f32 GELU ran at 99% of a copy with one, 96% with two and 84% with four.
 const IN_FLIGHT: u32 = 1;
@@ -71,7 +74,10 @@ pub(super) fn plan(
 }
 
 fn module(dtype: DType) -> Module {
-    FAMILY.module([dtype_code(dtype), IN_FLIGHT])
+    FAMILY.module(Parameters {
+        dtype,
+        chunks: IN_FLIGHT,
+    })
 }
 
 pub(super) fn sample_modules() -> impl Iterator<Item = Module> {

@@ -5,6 +5,7 @@ use compute_core::{Call, Error, GpuInfo, Op, Result, Storage};
 use smallvec::SmallVec;
 
 use super::{Memory, Runtime, Stream};
+use crate::abilities::Abilities;
 use crate::blas::Gemm;
 use crate::custom::UserLaunch;
 use crate::driver::DevicePtr;
@@ -34,6 +35,10 @@ impl Scratch {
 impl Resources for Scratch {
     fn gpu(&self) -> &GpuInfo {
         &self.runtime.gpu
+    }
+
+    fn abilities(&self) -> &Abilities {
+        self.runtime.driver.compiler().abilities()
     }
 
     fn scratch(&mut self, size: usize) -> Result<Region> {

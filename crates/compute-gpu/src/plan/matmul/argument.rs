@@ -135,7 +135,7 @@ pub(super) fn scratch_sums(
     planner.scratch(product.real(), &shape)
 }
 
-fn activation_code(activation: Option<Activation>) -> Result<u16> {
+pub(super) fn activation_code(activation: Option<Activation>) -> Result<u16> {
     Ok(match activation {
         None => 0,
         Some(Activation::Gelu(GeluForm::Erf)) => 1,

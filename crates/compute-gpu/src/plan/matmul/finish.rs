@@ -4,7 +4,7 @@ use compute_core::{DType, Result};
 
 use super::argument::Argument;
 use super::product::Product;
-use crate::plan::module::{Family, dtype_code};
+use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
 
 const THREADS: u32 = 256;
@@ -13,10 +13,14 @@ const MOST_ROWS: usize = 4;
 /// What a compute unit holds at once. With fewer items than that, each gets a thread of its own.
 const THREADS_PER_UNIT: usize = 2048;
 
-static FAMILY: Family = family!("matmul_finish", ["DTYPE"]);
+parameters! {
+    struct Parameters { dtype: DType }
+}
+
+static FAMILY: Family<Parameters> = family!("matmul_finish");
 
 fn module(dtype: DType) -> Module {
-    FAMILY.module([dtype_code(dtype)])
+    FAMILY.module(Parameters { dtype })
 }
 
 pub(super) fn modules() -> Vec<Module> {

@@ -7,7 +7,8 @@ use compute_core::{DType, GpuInfo, Result};
 use super::argument::Argument;
 use super::product::{FEW_ROWS, Operand, Product};
 use super::{finish, vendor};
-use crate::plan::module::{Family, dtype_code};
+use crate::abilities::{Abilities, TileUnit};
+use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
 
 const WAVE: usize = 32;
@@ -20,7 +21,11 @@ const WAVES_PER_UNIT: usize = 16;
 /// 4.2 us at 128 x 384 x 1536, and twice that at 512 rows.
 const MOST_WORK_PER_UNIT: usize = 1 << 20;
 
-static FAMILY: Family = family!("matmul_mma", ["DTYPE", "ROWS", "ALONG_K"]);
+parameters! {
+    struct Parameters { dtype: DType, rows: usize, along_k: bool }
+}
+
+static FAMILY: Family<Parameters> = family!("matmul_mma");
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -32,22 +37,20 @@ struct Mma {
 }
 
 fn module(dtype: DType, rows: usize, along_k: bool) -> Module {
-    FAMILY.module([dtype_code(dtype), rows as u32, along_k.into()])
+    FAMILY.module(Parameters {
+        dtype,
+        rows,
+        along_k,
+    })
 }
 
-fn runs_on(architecture: &str) -> bool {
-    let version = architecture
-        .strip_prefix("sm_")
-        .or_else(|| architecture.strip_prefix("compute_"));
-    let digits = version.map(|version| version.trim_end_matches(char::is_alphabetic));
-    digits
-        .and_then(|digits| digits.parse::<u32>().ok())
-        .is_some_and(|version| version >= 80)
+fn runs_on(abilities: &Abilities) -> bool {
+    abilities.bf16_tiles == TileUnit::Mma
 }
 
-pub(super) fn modules(architecture: &str) -> Vec<Module> {
+pub(super) fn modules(abilities: &Abilities) -> Vec<Module> {
     let mut modules = Vec::new();
-    if runs_on(architecture) {
+    if runs_on(abilities) {
         for dtype in [DType::F16, DType::BF16] {
             for rows in [8, 32] {
                 modules.extend([false, true].map(|along_k| module(dtype, rows, along_k)));
@@ -74,7 +77,7 @@ fn is_small(product: &Product, gpu: &GpuInfo) -> bool {
 /// Plans the product if it is small and this kernel can take it, and says whether it did.
 pub(super) fn plan(planner: &mut Planner<'_>, given: &Product) -> Result<bool> {
     let gpu = planner.gpu();
-    if !given.dtype.is_half() || given.m == 1 || given.n == 1 || !runs_on(&gpu.architecture) {
+    if !given.dtype.is_half() || given.m == 1 || given.n == 1 || !runs_on(planner.abilities()) {
         return Ok(false);
     }
     let product = &given.with_short_side_down();

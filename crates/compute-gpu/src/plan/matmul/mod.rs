@@ -3,16 +3,15 @@
 
 /// The kernel in the file of this name, after what all of matmul's kernels share.
 macro_rules! family {
-    ($name:literal, $parameters:expr) => {
-        Family {
-            name: $name,
-            sources: &[
+    ($name:literal) => {
+        Family::new(
+            $name,
+            &[
                 include_str!("../../../kernels/activation.hip"),
                 include_str!("../../../kernels/matmul.hip"),
                 include_str!(concat!("../../../kernels/", $name, ".hip")),
             ],
-            parameters: &$parameters,
-        }
+        )
     };
 }
 
@@ -25,14 +24,19 @@ mod split;
 mod tiled;
 mod vendor;
 
-use compute_core::Result;
 use compute_core::op::{Matmul, Precision};
+use compute_core::{DType, Result};
 use product::Product;
 
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
-pub(super) fn supports(_op: &Matmul) -> bool {
-    true
+pub(super) fn supports(op: &Matmul) -> bool {
+    use DType::{BF16, F16, F32, F64};
+    use Precision::{Full, Split, Tf32};
+    matches!(op.a().dtype(), F16 | BF16 | F32 | F64)
+        && matches!(op.precision(), Full | Split | Tf32)
+        && argument::activation_code(op.activation()).is_ok()
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
@@ -49,10 +53,10 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
     tiled::plan(planner, &product)
 }
 
-pub(super) fn sample_modules(architecture: &str) -> Vec<Module> {
+pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
     [
         finish::modules(),
-        mma::modules(architecture),
+        mma::modules(abilities),
         skinny::modules(),
         split::modules(),
         tiled::modules(),
@@ -62,18 +66,19 @@ pub(super) fn sample_modules(architecture: &str) -> Vec<Module> {
 
 #[cfg(test)]
 mod tests {
-    use compute_core::{DType, TensorSpec};
+    use compute_core::TensorSpec;
 
     use super::*;
+    use crate::abilities::TileUnit;
     use crate::plan::Command;
     use crate::plan::test_card::{Card, MEMORY};
 
     /// The dtype that each call of BLAS writes, for a bf16 product.
-    fn blas_outputs(architecture: &str, [m, k, n]: [usize; 3], beta: f64) -> Result<Vec<DType>> {
+    fn blas_outputs(unit: TileUnit, [m, k, n]: [usize; 3], beta: f64) -> Result<Vec<DType>> {
         let [a, b, y] =
             [[m, k], [k, n], [m, n]].map(|shape| TensorSpec::contiguous(DType::BF16, &shape));
         let op = Matmul::new(a?, b?, y?)?.with_beta(beta)?.into();
-        let plan = Card::new(architecture).plan(&op, &[MEMORY; 2], &[MEMORY])?;
+        let plan = Card::new(unit).plan(&op, &[MEMORY; 2], &[MEMORY])?;
         let outputs = plan.commands.iter().filter_map(|command| match command {
             Command::Gemm(gemm) => Some(gemm.output),
             _ => None,
@@ -83,11 +88,11 @@ mod tests {
 
     #[test]
     fn blas_never_adds_beta_times_y_in_16_bits() -> Result<()> {
-        for architecture in ["sm_90", "gfx942"] {
+        for unit in [TileUnit::Mma, TileUnit::Mfma, TileUnit::Fma] {
             for shape in [[23, 56, 40], [64; 3], [1024; 3], [1, 4096, 4097]] {
-                assert_eq!(blas_outputs(architecture, shape, 0.0)?, [DType::BF16]);
-                let outputs = blas_outputs(architecture, shape, 1.0)?;
-                assert!(!outputs.contains(&DType::BF16), "{architecture} {shape:?}");
+                assert_eq!(blas_outputs(unit, shape, 0.0)?, [DType::BF16]);
+                let outputs = blas_outputs(unit, shape, 1.0)?;
+                assert!(!outputs.contains(&DType::BF16), "{unit:?} {shape:?}");
             }
         }
         Ok(())

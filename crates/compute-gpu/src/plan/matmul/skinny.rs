@@ -6,7 +6,7 @@ use compute_core::{DType, GpuInfo, Result};
 use super::argument::Argument;
 use super::product::{FEW_ROWS, Operand, Product};
 use super::{finish, vendor};
-use crate::plan::module::{Family, dtype_code};
+use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
 
 /// The kernel's limits of the same names.
@@ -22,7 +22,7 @@ const MOST_PREFETCHED_PER_UNIT: usize = 32 << 10;
 /// start from about 4 MB.
 const MOST_UNALIGNED_PER_UNIT: usize = 32 << 10;
 
-static FAMILY: Family = family!("matmul_skinny", ["DTYPE", "ROWS", "ALONG_K"]);
+static FAMILY: Family<Kernel> = family!("matmul_skinny");
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -34,12 +34,8 @@ struct Skinny {
     prefetches: u16,
 }
 
-/// One specialisation of the kernel.
-#[derive(Clone, Copy)]
-struct Kernel {
-    dtype: DType,
-    rows: usize,
-    along_k: bool,
+parameters! {
+    struct Kernel { dtype: DType, rows: usize, along_k: bool }
 }
 
 impl Kernel {
@@ -63,11 +59,7 @@ impl Kernel {
     }
 
     fn module(self) -> Module {
-        FAMILY.module([
-            dtype_code(self.dtype),
-            self.rows as u32,
-            self.along_k.into(),
-        ])
+        FAMILY.module(self)
     }
 
     fn vector(self) -> usize {

@@ -13,7 +13,7 @@ use super::argument::{Argument, scratch_sums};
 use super::product::{Axis, MAX_BATCH_AXES, Matrix, Operand, Product};
 use super::{finish, tiled, vendor};
 use crate::driver::DevicePtr;
-use crate::plan::module::{Family, dtype_code};
+use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
 
 const THREADS: u32 = 256;
@@ -28,10 +28,14 @@ const LINE_MULTIPLE: usize = 8;
 /// One of BLAS's tiles for each compute unit. On an H100, 1536^3 was 1.26 times as fast as SGEMM.
 const LEAST_RESULTS_PER_UNIT: usize = 128 * 128;
 
-static FAMILY: Family = family!("matmul_split", ["DTYPE"]);
+parameters! {
+    struct Parameters { dtype: DType }
+}
+
+static FAMILY: Family<Parameters> = family!("matmul_split");
 
 fn module() -> Module {
-    FAMILY.module([dtype_code(DType::F32)])
+    FAMILY.module(Parameters { dtype: DType::F32 })
 }
 
 pub(super) fn modules() -> Vec<Module> {

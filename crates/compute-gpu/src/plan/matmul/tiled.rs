@@ -6,7 +6,7 @@ use compute_core::{DType, GpuInfo, Result};
 use super::argument::Argument;
 use super::finish;
 use super::product::{Matrix, Operand, Product};
-use crate::plan::module::{Family, dtype_code};
+use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
 
 const THREADS: u32 = 256;
@@ -17,7 +17,11 @@ const PANEL_DEPTH: usize = 64;
 /// Cutting k costs a second launch: on an H100, that broke even at k = 384.
 const LEAST_PART_DEPTH: usize = 256;
 
-static FAMILY: Family = family!("matmul_tiled", ["DTYPE", "TILE"]);
+parameters! {
+    struct Parameters { dtype: DType, tile: usize }
+}
+
+static FAMILY: Family<Parameters> = family!("matmul_tiled");
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -57,7 +61,7 @@ fn tiles(dtype: DType) -> &'static [(usize, usize)] {
 }
 
 fn module(dtype: DType, side: usize) -> Module {
-    FAMILY.module([dtype_code(dtype), side as u32])
+    FAMILY.module(Parameters { dtype, tile: side })
 }
 
 pub(super) fn modules() -> Vec<Module> {

@@ -20,15 +20,6 @@ const LEAST_WORK_OF_A_CALL: usize = 1 << 19;
 /// compute unit.
 const MOST_SUMS_PER_UNIT: usize = 1 << 18;
 
-/// The most rows or columns in one call. rocBLAS for gfx12 is wrong past 2^19 of them.
-fn longest_side(gpu: &GpuInfo) -> usize {
-    if gpu.architecture.starts_with("gfx12") {
-        1 << 19
-    } else {
-        1 << 30
-    }
-}
-
 /// Plans the product if BLAS is in use and takes it, and says whether it did.
 pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool> {
     if !is_worth_its_calls(product, planner.gpu())
@@ -89,7 +80,7 @@ pub(super) fn queue(planner: &mut Planner<'_>, product: &Product) -> Result<bool
     if would_round_twice(product) {
         return Ok(false);
     }
-    let side = longest_side(planner.gpu());
+    let side = planner.abilities().longest_blas_side;
     let pieces = runs(product, MOST_MATRICES)
         .flat_map(|run| bands(run, side))
         .flat_map(|band| bands(band.transposed(), side));

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::Operand;
 use compute_core::{DType, Layout, Result, Scalar};
 use sharing::Sharing;
-pub(super) use sharing::{Class, parameters, sample_modules};
+pub(super) use sharing::{Class, Parameters, sample_modules};
 pub(super) use streams::{Alignment, RowAxes, Stream};
 
 use super::planner::View;

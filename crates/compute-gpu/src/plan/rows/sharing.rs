@@ -4,7 +4,7 @@ use compute_core::{DType, GpuInfo};
 
 use super::Alignment;
 use crate::plan::Module;
-use crate::plan::module::{Family, dtype_code};
+use crate::plan::module::{Family, parameters};
 
 /// `MAX_THREADS` of rows.hip. It leaves each thread 64 registers on NVIDIA and 128 on AMD.
 const MAX_THREADS: usize = 1024;
@@ -25,26 +25,27 @@ const MOST_SMALL_SEGMENTS: usize = 16;
 /// a little over half of those that fit, so that the next row can load meanwhile.
 const WAITING_THREADS_PER_UNIT: usize = 576;
 
-/// A family's parameters are these, with its own switch for a second input at the end.
-pub(in crate::plan) const fn parameters(second_input: &'static str) -> [&'static str; 10] {
-    [
-        "DTYPE",
-        "PARAMETER_DTYPE",
-        "VECTORS",
-        "BATCH",
-        "EDGES",
-        "SHIFTED",
-        "SPLIT",
-        "GROUP",
-        "MIN_BLOCKS",
-        second_input,
-    ]
+parameters! {
+    /// The macros of rows.hip.
+    pub(in crate::plan) struct Parameters {
+        dtype: DType,
+        parameter_dtype: DType,
+        vectors: usize,
+        batch: usize,
+        edges: usize,
+        shifted: bool,
+        split: bool,
+        group: usize,
+        min_blocks: usize,
+        /// A norm's residual, or a softmax's mask.
+        second_input: bool,
+    }
 }
 
 /// What a kernel is specialised on, apart from the width.
 #[derive(Clone, Copy)]
 pub(in crate::plan) struct Class {
-    pub(in crate::plan) family: &'static Family,
+    pub(in crate::plan) family: &'static Family<Parameters>,
     pub(in crate::plan) dtype: DType,
     pub(in crate::plan) parameter_dtype: DType,
     pub(in crate::plan) alignment: Alignment,
@@ -194,23 +195,23 @@ impl Sharing {
 
     pub(super) fn module(&self, class: &Class) -> Module {
         let shifted = class.alignment.shifted;
-        class.family.module([
-            dtype_code(class.dtype),
-            dtype_code(class.parameter_dtype),
-            self.vectors as u32,
-            class.batch(self.vectors) as u32,
-            self.edges as u32,
-            shifted.into(),
-            (self.segments > 1).into(),
-            if self.groups_per_block > 1 {
-                self.group as u32
+        class.family.module(Parameters {
+            dtype: class.dtype,
+            parameter_dtype: class.parameter_dtype,
+            vectors: self.vectors,
+            batch: class.batch(self.vectors),
+            edges: self.edges,
+            shifted,
+            split: self.segments > 1,
+            group: if self.groups_per_block > 1 {
+                self.group
             } else {
                 0
             },
             // Left to itself, NVIDIA's compiler spaces out a shifted softmax's loads: 79% against 98%.
-            (shifted && !class.is_norm).into(),
-            class.second_input.into(),
-        ])
+            min_blocks: (shifted && !class.is_norm).into(),
+            second_input: class.second_input,
+        })
     }
 }
 
@@ -221,7 +222,10 @@ fn sample_gpu(wave_size: u32) -> GpuInfo {
 }
 
 /// Modules of `family` for every dtype, among them the classes that need the most registers.
-pub(in crate::plan) fn sample_modules(family: &'static Family, is_norm: bool) -> Vec<Module> {
+pub(in crate::plan) fn sample_modules(
+    family: &'static Family<Parameters>,
+    is_norm: bool,
+) -> Vec<Module> {
     use DType::{BF16, F16, F32, F64};
     // The dtypes, whether it is ragged and shifted, whether it has a second input, and the width.
     let samples = [
@@ -260,11 +264,7 @@ mod tests {
 
     use super::*;
 
-    static FAMILY: Family = Family {
-        name: "test",
-        sources: &[],
-        parameters: &parameters("SECOND"),
-    };
+    static FAMILY: Family<Parameters> = Family::new("test", &[]);
 
     /// Each kind of op in each dtype, at both wave sizes.
     fn for_each_kind(check: impl Fn(&dyn Fn(usize, bool) -> (Class, Sharing))) {

@@ -65,6 +65,24 @@ on_every_gpu! {
         Ok(())
     }
 
+    fn a_block_may_have_all_the_shared_memory_that_the_card_reports(device) {
+        let source = r#"
+            extern "C" __global__ void relay(unsigned last, unsigned *y) {
+                extern __shared__ unsigned words[];
+                if (threadIdx.x == 1) words[last] = last;
+                __syncthreads();
+                if (threadIdx.x == 0) *y = words[last];
+            }"#;
+        let bytes = device.info().gpu.as_ref().unwrap().max_shared_memory;
+        let (last, y) = (bytes / 4 - 1, device.alloc(4)?);
+        let kernel = KernelSource::new("relay", source).compile(device, "relay")?;
+        let launch = kernel.launch([1; 3], [2, 1, 1]).shared_memory(bytes as usize);
+        // SAFETY: these are the parameters of `relay`; it writes one word of each memory.
+        unsafe { launch.value(last).output(&y).run() }?;
+        assert_eq!(y.to_vec::<u32>()?, [last]);
+        Ok(())
+    }
+
     fn one_source_is_loaded_once_for_all_its_functions(device) {
         let _first = axpy_kernel(device)?;
         let loaded = kernel_stats(device)?;

@@ -1,0 +1,25 @@
+//! What each compute capability can do.
+
+use compute_gpu::abilities::{Abilities, TileUnit};
+
+/// `capability` is ten times the major number, plus the minor.
+pub(crate) fn of(capability: i32) -> Abilities {
+    let unit = if capability >= 80 {
+        TileUnit::Mma
+    } else {
+        TileUnit::Fma
+    };
+    let shared_kib = match capability {
+        90 | 100 | 103 => 227,
+        80 | 87 => 163,
+        86.. => 99,
+        _ => 48,
+    };
+    Abilities {
+        f16_tiles: unit,
+        bf16_tiles: unit,
+        shared_memory: shared_kib << 10,
+        starts_early: capability >= 90,
+        ..Abilities::least(32)
+    }
+}
