@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use compute_core::{Backend, Call, DeviceInfo, DeviceKind, MemoryStats, Op, Result};
 
+use crate::error::DEVICE_ID;
 use crate::memory::Memory;
 use crate::pool::{Contents, Pool};
 use crate::simd::{Isa, SimdLevel};
 use crate::{ops, parallel};
-
-pub(crate) const DEVICE_ID: &str = "cpu";
 
 pub(crate) struct Cpu {
     info: DeviceInfo,

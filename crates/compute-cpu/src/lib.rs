@@ -16,6 +16,8 @@
 
 mod backend;
 mod convert;
+mod dtypes;
+mod error;
 mod line;
 mod math;
 mod memory;

@@ -1,4 +1,5 @@
-//! Evenly spaced elements, and their conversion to and from the slices that kernels work on.
+//! A *line* is evenly spaced elements of a tensor: a row, part of one, or several that adjoin. It
+//! is *dense* if they have no gaps. Here lines become the slices that kernels work on, and back.
 //!
 //! The gaps of a strided line may belong to someone else, so only a dense one becomes a slice.
 

@@ -1,5 +1,6 @@
 //! Sharing work with the caller's rayon pool.
 //!
+//! A *helper* is a thread of the pool that joins in.
 //! The caller works too, and then waits only for helpers that are in the middle of a task. Rayon's
 //! own `join` and `scope` would not do: they wait for sleeping threads to wake, and run unrelated
 //! jobs meanwhile, which deadlocks if such a job wants a buffer that this op has locked.

@@ -6,9 +6,9 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use compute_core::{Error, MemoryStats, Result};
+use compute_core::{MemoryStats, Result};
 
-use crate::backend::DEVICE_ID;
+use crate::error::out_of_memory;
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
@@ -24,13 +24,6 @@ pub(crate) enum Contents {
     Zeros,
     /// Initialised, but perhaps by an earlier user.
     Any,
-}
-
-pub(crate) fn out_of_memory(requested: usize) -> Error {
-    Error::OutOfMemory {
-        device: DEVICE_ID.into(),
-        requested,
-    }
 }
 
 #[derive(Default)]

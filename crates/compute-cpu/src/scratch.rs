@@ -1,4 +1,4 @@
-//! Working memory that a thread reuses from call to call.
+//! *Scratch* is working memory that a thread reuses from call to call.
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::{Pod, Zeroable};
 use compute_core::Result;
 
-use crate::pool::out_of_memory;
+use crate::error::out_of_memory;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use compute_core::op::Operand;
-use compute_core::{Call, DType, Error, Layout, Result};
+use compute_core::{DType, Error, Layout, Result};
 
 use crate::line::{Line, LineMut};
 use crate::memory::Memory;
 use crate::walk;
+
+pub(crate) type Call<'a> = compute_core::Call<'a, Memory>;
 
 /// A tensor that may be read for `'a`.
 #[derive(Clone, Copy)]
@@ -31,7 +33,7 @@ pub(crate) trait Operands<'a> {
     fn view_mut(&mut self, operand: &'a Operand) -> Result<Output<'a>>;
 }
 
-impl<'a> Operands<'a> for Call<'a, Memory> {
+impl<'a> Operands<'a> for Call<'a> {
     fn view(&self, operand: &'a Operand) -> Result<Input<'a>> {
         Input::aligned(self.input(operand).start().cast_mut(), operand)
     }

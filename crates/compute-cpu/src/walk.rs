@@ -14,7 +14,7 @@ pub(crate) fn axis_from_end(layout: &Layout, back: usize) -> (usize, isize) {
     }
 }
 
-/// How many parts there are of `inner_axes` axes each: rows for 1, matrices for 2.
+/// How many rows there are if `inner_axes` is 1, or how many matrices if it is 2.
 #[inline]
 pub(crate) fn count(layout: &Layout, inner_axes: usize) -> usize {
     layout.shape()[..layout.rank().saturating_sub(inner_axes)]
@@ -22,7 +22,7 @@ pub(crate) fn count(layout: &Layout, inner_axes: usize) -> usize {
         .product()
 }
 
-/// The position of the first element of part `index`, as [`count`] counts them.
+/// The position of the first element of row or matrix `index`, as [`count`] counts them.
 #[inline]
 pub(crate) fn start(layout: &Layout, inner_axes: usize, mut index: usize) -> usize {
     let mut position = layout.offset();
@@ -58,7 +58,7 @@ fn row_starts(layout: &Layout, first: usize) -> impl Iterator<Item = usize> {
     )
 }
 
-/// The most rows in a span.
+/// The most rows in a *span*: neighbouring rows of a contiguous tensor, taken as one line.
 pub(crate) const MAX_SPAN_ROWS: usize = 16;
 
 /// How many rows of these layouts, which have one shape, to take as one line. Short rows then
@@ -91,4 +91,15 @@ pub(crate) fn spans(
                 span_rows.min(rows.end - row) * width,
             )),
         })
+}
+
+/// Cuts `0..len` into *pieces*: ranges of `step`, the last perhaps shorter.
+#[inline(always)]
+pub(crate) fn pieces(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end;
+        end = len.min(start + step);
+        (start < len).then_some(start..end)
+    })
 }

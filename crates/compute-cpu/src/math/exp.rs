@@ -2,7 +2,7 @@
 
 use std::f32::consts::LOG2_E;
 
-use super::{ROUNDER, polynomial};
+use super::polynomial::{ROUNDER, polynomial};
 use crate::simd::Vector;
 
 /// ln 2 as a head, whose multiples up to 256 are exact, and a tail.

@@ -4,7 +4,7 @@
 //! 64 ULP. Both forms therefore never round it: an FMA takes the whole number of doublings out of
 //! the exact product.
 
-use super::{ROUNDER, polynomial};
+use super::polynomial::{ROUNDER, polynomial};
 use crate::simd::Vector;
 
 /// max(x, -0) - a Q(a), where a = |x| and Q, the normal distribution's tail, is exp(-a^2 / 2)

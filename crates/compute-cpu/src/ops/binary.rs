@@ -4,12 +4,21 @@ use compute_core::Result;
 use compute_core::op::{Binary, BinaryFunction, BinaryInPlace};
 
 use super::elementwise::{COPY_NANOS, each_block};
-use super::{Call, unsupported};
+use crate::dtypes::{is_float, share};
+use crate::error::unsupported;
 use crate::line::{Float, with_float};
 use crate::simd::{Isa, vectorize};
-use crate::view::Operands;
+use crate::view::{Call, Operands};
 
 const NANOS: f32 = 1.5 * COPY_NANOS;
+
+pub(super) fn supports(op: &Binary) -> bool {
+    share(is_float, [op.a(), op.b(), op.y()]) && kernel::<f32>(op.function()).is_some()
+}
+
+pub(super) fn supports_in_place(op: &BinaryInPlace) -> bool {
+    share(is_float, [op.b(), op.y()]) && kernel::<f32>(op.function()).is_some()
+}
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<()> {
     let (inputs, y) = (
@@ -17,7 +26,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<(
         call.view_mut(op.y())?,
     );
     with_float!(y.dtype(), T => {
-        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call))?;
+        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call.op()))?;
         each_block(inputs, y, NANOS, &|[a, b], mut y| {
             let (a, b) = (a.read(isa)?, b.read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
@@ -28,7 +37,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<(
 pub(super) fn run_in_place<'a>(isa: Isa, op: &'a BinaryInPlace, call: &mut Call<'a>) -> Result<()> {
     let (b, y) = (call.view(op.b())?, call.view_mut(op.y())?);
     with_float!(y.dtype(), T => {
-        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call))?;
+        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call.op()))?;
         each_block([b], y, NANOS, &|[b], mut y| {
             let (a, b) = (y.as_line().copied(isa)?, b.read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
@@ -38,7 +47,7 @@ pub(super) fn run_in_place<'a>(isa: Isa, op: &'a BinaryInPlace, call: &mut Call<
 
 type Kernel<T> = fn(Isa, &[T], &[T], &mut [T]);
 
-pub(super) fn kernel<T: Float>(function: BinaryFunction) -> Option<Kernel<T>> {
+fn kernel<T: Float>(function: BinaryFunction) -> Option<Kernel<T>> {
     Some(match function {
         BinaryFunction::Add => add,
         BinaryFunction::Sub => |isa, a, b, y| zip(isa, a, b, y, T::sub),

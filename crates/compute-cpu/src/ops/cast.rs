@@ -4,13 +4,17 @@ use bytemuck::{Pod, pod_read_unaligned};
 use compute_core::op::Cast;
 use compute_core::{DType, Result, Scalar};
 
-use super::Call;
 use super::copy::copy_line;
 use super::elementwise::{COPY_NANOS, each_block};
+use crate::dtypes::is_stored;
 use crate::line::{Line, LineMut, with_bits};
 use crate::scratch::Scratch;
 use crate::simd::Isa;
-use crate::view::Operands;
+use crate::view::{Call, Operands};
+
+pub(super) fn supports(op: &Cast) -> bool {
+    is_stored(op.x().dtype()) && is_stored(op.y().dtype())
+}
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Cast, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);

@@ -3,12 +3,17 @@
 use compute_core::Result;
 use compute_core::op::StridedCopy;
 
-use super::Call;
 use super::elementwise::{COPY_NANOS, each_block};
+use crate::dtypes::{is_stored, share};
 use crate::line::{Line, LineMut, with_bits};
-use crate::view::Operands;
+use crate::simd::Isa;
+use crate::view::{Call, Operands};
 
-pub(super) fn run<'a>(op: &'a StridedCopy, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn supports(op: &StridedCopy) -> bool {
+    share(is_stored, [op.x(), op.y()])
+}
+
+pub(super) fn run<'a>(_: Isa, op: &'a StridedCopy, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     each_block([x], y, COPY_NANOS, &|[x], y| copy_line(x, y))
 }

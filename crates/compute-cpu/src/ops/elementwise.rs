@@ -1,4 +1,5 @@
-//! Walks operands of one shape together, in tiles that stay in the L1 cache.
+//! Walks operands of one shape together, in *tiles*: rectangles of the last two axes that stay in
+//! the L1 cache. A *band* is the tiles that share their rows.
 
 use std::cmp::Reverse;
 

@@ -3,12 +3,17 @@
 use compute_core::Result;
 use compute_core::op::Fill;
 
-use super::Call;
 use super::elementwise::{COPY_NANOS, each_block};
+use crate::dtypes::is_stored;
 use crate::line::{LineMut, with_bits};
-use crate::view::Operands;
+use crate::simd::Isa;
+use crate::view::{Call, Operands};
 
-pub(super) fn run<'a>(op: &'a Fill, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn supports(op: &Fill) -> bool {
+    is_stored(op.y().dtype())
+}
+
+pub(super) fn run<'a>(_: Isa, op: &'a Fill, call: &mut Call<'a>) -> Result<()> {
     let y = call.view_mut(op.y())?;
     let element = op.value().to_bytes(y.dtype());
     each_block([], y, COPY_NANOS, &|[], y| fill_line(element, y))

@@ -5,18 +5,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use compute_core::op::Gather;
 use compute_core::{DType, Error, Result};
 
-use super::Call;
 use super::copy::copy_line;
 use super::elementwise::COPY_NANOS;
 use super::fill::fill_line;
+use crate::dtypes::{is_index, is_stored, share};
 use crate::line::Line;
 use crate::parallel;
-use crate::view::Operands;
+use crate::simd::Isa;
+use crate::view::{Call, Operands};
 
 /// A cache miss on each row.
 const ROW_NANOS: f32 = 30.0;
 
-pub(super) fn run<'a>(op: &'a Gather, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn supports(op: &Gather) -> bool {
+    share(is_stored, [op.table(), op.y()]) && is_index(op.indices().dtype())
+}
+
+pub(super) fn run<'a>(_: Isa, op: &'a Gather, call: &mut Call<'a>) -> Result<()> {
     let (table, indices) = (call.view(op.table())?, call.view(op.indices())?);
     let y = call.view_mut(op.y())?;
     let (rows, count, width) = (op.table().shape()[0], op.y().shape()[0], op.y().shape()[1]);

@@ -3,18 +3,28 @@
 use compute_core::op::{Norm, NormKind, Operand};
 use compute_core::{DType, Result};
 
-use super::{Call, binary};
+use super::binary;
+use crate::dtypes::{is_float, share, suits};
 use crate::line::{Float, with_float};
 use crate::parallel;
 use crate::simd::{
     Isa, Pair, Vector, each_vector, finish_uncached_stores, prefetch_vector, vectorize,
 };
-use crate::view::Operands;
+use crate::view::{Call, Operands};
 use crate::walk;
 
 /// Roughly the time for one row, and for each of its elements.
 const ROW_NANOS: f32 = 30.0;
 const NANOS: f32 = 0.2;
+
+pub(super) fn supports(op: &Norm) -> bool {
+    let x = op.x();
+    let [residual, sum] = [op.residual(), op.sum()].map(|operand| operand.unwrap_or(x));
+    matches!(op.kind(), NormKind::Layer | NormKind::Rms)
+        && share(is_float, [x, residual, sum, op.y()])
+        && suits(op.weight(), x)
+        && suits(op.bias(), x)
+}
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Result<()> {
     with_float!(op.x().dtype(), T => run_as::<T>(isa, op, call))

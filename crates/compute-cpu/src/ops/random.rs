@@ -5,17 +5,23 @@ use std::f64::consts::TAU;
 use compute_core::op::{Distribution, Random, philox};
 use compute_core::{Layout, Result};
 
-use super::{Call, pieces};
+use crate::dtypes::is_float;
 use crate::line::{Float, LineMut, with_float};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
-use crate::view::Operands;
+use crate::view::{Call, Operands};
+use crate::walk::pieces;
 
 /// Elements generated together: whole Philox blocks, few enough for the L1 cache.
 const CHUNK: usize = 1024;
 /// Roughly the time for one element.
 const NANOS: f32 = 4.0;
+
+pub(super) fn supports(op: &Random) -> bool {
+    use Distribution::{Normal, Uniform};
+    matches!(op.distribution(), Uniform { .. } | Normal { .. }) && is_float(op.y().dtype())
+}
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Random, call: &mut Call<'a>) -> Result<()> {
     let y = call.view_mut(op.y())?;

@@ -5,12 +5,13 @@ use compute_core::{DType, Result};
 
 use super::cast::round_each;
 use super::elementwise::each_block_uncopied;
-use super::{Call, pieces};
+use crate::dtypes::{is_float, is_index, share};
 use crate::line::{Float, Line, LineMut, with_float};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
-use crate::view::{Input, Operands, Output};
+use crate::view::{Call, Input, Operands, Output};
+use crate::walk::pieces;
 
 /// Elements of a row that are converted and reduced together.
 const BLOCK: usize = 2048;
@@ -20,8 +21,11 @@ const LANES: usize = 32;
 const NANOS: f32 = 0.2;
 
 pub(super) fn supports(op: &Reduce) -> bool {
-    use Reduction::{ArgMax, Max, Mean, Sum};
-    matches!(op.reduction(), Sum | Mean | Max | ArgMax)
+    match op.reduction() {
+        Reduction::Sum | Reduction::Mean | Reduction::Max => share(is_float, [op.x(), op.y()]),
+        Reduction::ArgMax => is_float(op.x().dtype()) && is_index(op.y().dtype()),
+        _ => false,
+    }
 }
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Reduce, call: &mut Call<'a>) -> Result<()> {

@@ -3,13 +3,18 @@
 use compute_core::op::Scatter;
 use compute_core::{Error, Result};
 
-use super::Call;
 use super::copy::copy_line;
 use super::gather::index_at;
-use crate::view::Operands;
+use crate::dtypes::{is_index, is_stored, share};
+use crate::simd::Isa;
+use crate::view::{Call, Operands};
+
+pub(super) fn supports(op: &Scatter) -> bool {
+    share(is_stored, [op.x(), op.y()]) && is_index(op.indices().dtype())
+}
 
 /// One thread writes the rows in order, so that of equal indices the last wins.
-pub(super) fn run<'a>(op: &'a Scatter, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn run<'a>(_: Isa, op: &'a Scatter, call: &mut Call<'a>) -> Result<()> {
     let (x, indices) = (call.view(op.x())?, call.view(op.indices())?);
     let y = call.view_mut(op.y())?;
     let mut outcome = Ok(());

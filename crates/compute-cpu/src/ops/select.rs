@@ -1,15 +1,20 @@
 //! A choice between two tensors.
 
 use bytemuck::Pod;
-use compute_core::Result;
 use compute_core::op::Select;
+use compute_core::{DType, Result};
 
-use super::Call;
 use super::elementwise::{COPY_NANOS, each_block};
+use crate::dtypes::{is_stored, share};
 use crate::line::{Line, LineMut, with_bits};
-use crate::view::Operands;
+use crate::simd::Isa;
+use crate::view::{Call, Operands};
 
-pub(super) fn run<'a>(op: &'a Select, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn supports(op: &Select) -> bool {
+    op.condition().dtype() == DType::U8 && share(is_stored, [op.a(), op.b(), op.y()])
+}
+
+pub(super) fn run<'a>(_: Isa, op: &'a Select, call: &mut Call<'a>) -> Result<()> {
     let inputs = [
         call.view(op.condition())?,
         call.view(op.a())?,

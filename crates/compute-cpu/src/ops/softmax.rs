@@ -3,17 +3,21 @@
 use compute_core::Result;
 use compute_core::op::Softmax;
 
-use super::Call;
+use crate::dtypes::{is_float, share, suits};
 use crate::line::{Float, Values, with_float};
 use crate::math::exp_of_nonpositive;
 use crate::parallel;
 use crate::simd::{Isa, Register, Vector, each_vector, prefetch_vector, vectorize};
-use crate::view::Operands;
+use crate::view::{Call, Operands};
 use crate::walk::{self, MAX_SPAN_ROWS};
 
 /// Roughly the time for one row, and for each of its elements.
 const ROW_NANOS: f32 = 40.0;
 const NANOS: f32 = 0.4;
+
+pub(super) fn supports(op: &Softmax) -> bool {
+    share(is_float, [op.x(), op.y()]) && suits(op.mask(), op.x())
+}
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Softmax, call: &mut Call<'a>) -> Result<()> {
     with_float!(op.x().dtype(), T => run_as::<T>(isa, op, call))

@@ -6,14 +6,23 @@ use compute_core::op::{GeluForm, Unary, UnaryFunction, UnaryInPlace};
 use compute_core::{DType, Result};
 
 use super::elementwise::{COPY_NANOS, each_block};
-use super::{Call, unsupported};
+use crate::dtypes::{is_float, share};
+use crate::error::unsupported;
 use crate::line::{Float, with_float};
 use crate::math;
 use crate::simd::{Isa, Register, Vector, each_vector, vectorize};
-use crate::view::Operands;
+use crate::view::{Call, Operands};
+
+pub(super) fn supports(op: &Unary) -> bool {
+    share(is_float, [op.x(), op.y()]) && Function::of(op.function()).is_some()
+}
+
+pub(super) fn supports_in_place(op: &UnaryInPlace) -> bool {
+    is_float(op.y().dtype()) && Function::of(op.function()).is_some()
+}
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Unary, call: &mut Call<'a>) -> Result<()> {
-    let function = Function::of(op.function()).ok_or_else(|| unsupported(call))?;
+    let function = Function::of(op.function()).ok_or_else(|| unsupported(call.op()))?;
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     with_float!(y.dtype(), T => each_block([x], y, function.nanos(y.dtype()), &|[x], mut y| {
         let x = x.read::<T>(isa)?;
@@ -22,7 +31,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Unary, call: &mut Call<'a>) -> Result<()
 }
 
 pub(super) fn run_in_place<'a>(isa: Isa, op: &'a UnaryInPlace, call: &mut Call<'a>) -> Result<()> {
-    let function = Function::of(op.function()).ok_or_else(|| unsupported(call))?;
+    let function = Function::of(op.function()).ok_or_else(|| unsupported(call.op()))?;
     let y = call.view_mut(op.y())?;
     with_float!(y.dtype(), T => each_block([], y, function.nanos(y.dtype()), &|[], mut y| {
         let x = y.as_line().copied::<T>(isa)?;

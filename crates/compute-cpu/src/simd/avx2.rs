@@ -4,16 +4,13 @@ use std::arch::x86_64::*;
 
 use half::{bf16, f16};
 
-use super::{Isa, Pair, Register, SimdLevel, Vector, lanewise, operators};
+use super::intrinsic::{lanewise, operators};
+use super::level::{Isa, SimdLevel};
+use super::pair::Pair;
+use super::vector::{Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256);
-
-pub(super) fn is_detected() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("f16c")
-}
 
 #[inline(always)]
 pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
@@ -22,7 +19,7 @@ pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
         body()
     }
     assert!(isa.level() == SimdLevel::Avx2);
-    // SAFETY: an `Isa` of this level exists only where `is_detected`.
+    // SAFETY: an `Isa` of this level exists only where the CPU has these features.
     unsafe { call(body) }
 }
 

@@ -4,19 +4,14 @@ use std::arch::x86_64::*;
 
 use half::{bf16, f16};
 
-use super::avx2::{self, Avx2};
-use super::{Isa, Pair, Register, SimdLevel, Vector, lanewise, operators};
+use super::avx2::Avx2;
+use super::intrinsic::{lanewise, operators};
+use super::level::{Isa, SimdLevel};
+use super::pair::Pair;
+use super::vector::{Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(__m512);
-
-pub(super) fn is_detected() -> bool {
-    avx2::is_detected()
-        && is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512bw")
-        && is_x86_feature_detected!("avx512dq")
-        && is_x86_feature_detected!("avx512vl")
-}
 
 #[inline(always)]
 pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
@@ -25,7 +20,7 @@ pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
         body()
     }
     assert!(isa.level() == SimdLevel::Avx512);
-    // SAFETY: an `Isa` of this level exists only where `is_detected`.
+    // SAFETY: an `Isa` of this level exists only where the CPU has these features.
     unsafe { call(body) }
 }
 

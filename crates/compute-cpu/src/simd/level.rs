@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use compute_core::{Error, Result};
 
-use crate::backend::DEVICE_ID;
+use crate::error::DEVICE_ID;
 
 const VARIABLE: &str = "COMPUTE_SIMD";
 
@@ -69,14 +69,25 @@ impl SimdLevel {
         })
     }
 
+    /// Checks every feature that the level's `enabled` turns on.
     fn is_detected(self) -> bool {
         match self {
             #[cfg(target_arch = "aarch64")]
-            Self::Neon => super::neon::is_detected(),
+            Self::Neon => std::arch::is_aarch64_feature_detected!("neon"),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => super::avx2::is_detected(),
+            Self::Avx2 => {
+                is_x86_feature_detected!("avx2")
+                    && is_x86_feature_detected!("fma")
+                    && is_x86_feature_detected!("f16c")
+            }
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => super::avx512::is_detected(),
+            Self::Avx512 => {
+                Self::Avx2.is_detected()
+                    && is_x86_feature_detected!("avx512f")
+                    && is_x86_feature_detected!("avx512bw")
+                    && is_x86_feature_detected!("avx512dq")
+                    && is_x86_feature_detected!("avx512vl")
+            }
             other => other == Self::Portable,
         }
     }

@@ -4,14 +4,13 @@ use std::arch::aarch64::*;
 
 use half::{bf16, f16};
 
-use super::{Isa, Pair, Register, SimdLevel, Vector, lanewise, operators};
+use super::intrinsic::{lanewise, operators};
+use super::level::{Isa, SimdLevel};
+use super::pair::Pair;
+use super::vector::{Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon(float32x4_t);
-
-pub(super) fn is_detected() -> bool {
-    std::arch::is_aarch64_feature_detected!("neon")
-}
 
 #[inline(always)]
 pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
@@ -20,7 +19,7 @@ pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
         body()
     }
     assert!(isa.level() == SimdLevel::Neon);
-    // SAFETY: an `Isa` of this level exists only where `is_detected`.
+    // SAFETY: an `Isa` of this level exists only where the CPU has these features.
     unsafe { call(body) }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::Vector;
+use super::vector::Vector;
 
 /// Interleaves two independent chains of instructions, so that each hides the other's latency.
 #[derive(Clone, Copy)]

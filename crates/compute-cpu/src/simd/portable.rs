@@ -4,7 +4,9 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use half::{bf16, f16};
 
-use super::{Isa, Pair, Register, Vector};
+use super::level::Isa;
+use super::pair::Pair;
+use super::vector::{Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable([f32; 4]);

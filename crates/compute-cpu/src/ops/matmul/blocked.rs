@@ -5,10 +5,11 @@ use compute_core::Result;
 
 use super::matrix::Matrix;
 use super::pack::{pack, padded_stride};
+use super::product::Product;
 use super::strip::{MAX_ROWS, Panels, Strip, panel_width};
-use super::{Product, pieces};
 use crate::scratch::Scratch;
 use crate::simd::{Isa, SimdLevel};
+use crate::walk::pieces;
 
 /// Rows of A that are packed together where it is transposed: whole cache lines and whole strips.
 const TRANSPOSED_ROWS: usize = 48;

@@ -5,10 +5,11 @@ use compute_core::{DType, Result, bf16, f16};
 use super::blocked::even_step;
 use super::matrix::Matrix;
 use super::pack::{pack, padded_stride};
-use super::{Product, pieces};
+use super::product::Product;
 use crate::convert::Widen;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, Register, prefetch, vectorize};
+use crate::walk::pieces;
 
 /// The largest tile: 12 sums, 3 vectors of B and one of A fill the 16 registers of AVX2.
 const MAX_ROWS: usize = 4;

@@ -5,10 +5,11 @@ use compute_core::{DType, Result, bf16, f16};
 use super::blocked::{self, Blocking};
 use super::matrix::Matrix;
 use super::pack::pack;
-use super::{Product, pieces};
+use super::product::Product;
 use crate::convert::Widen;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
+use crate::walk::pieces;
 
 /// The most rows of a register tile, which is two vectors wide.
 const MAX_ROWS: usize = 4;
