@@ -57,6 +57,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod devices;
+mod dispatch;
 #[cfg(any(feature = "rocm", feature = "cuda"))]
 pub mod gpu;
 mod host;
@@ -74,10 +75,8 @@ pub use compute_core::{
     MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, TensorSpec, bf16, f16,
 };
 pub use devices::{device, devices};
-pub use host::{
-    Float, HostView, HostViewMut, Weight, dispatch_gelu, dispatch_layer_norm, dispatch_matmul,
-    dispatch_matmul_with,
-};
+pub use dispatch::{dispatch_gelu, dispatch_layer_norm, dispatch_matmul, dispatch_matmul_with};
+pub use host::{Float, HostView, HostViewMut, Weight};
 pub use ops::{AddNorm, MatmulOptions, NormOptions, SoftmaxOptions};
 pub use routing::{Policy, Reason, Route};
 pub use tensor::Tensor;

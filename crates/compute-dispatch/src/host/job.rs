@@ -4,8 +4,9 @@ use compute_core::op::{GeluForm, NormKind, Unary, UnaryFunction};
 use compute_core::{Buffer, DType, Device, DeviceKind, Op, Result, TensorSpec};
 
 use super::region::{Region, refuse_recording};
-use crate::ops::MatmulSettings;
-use crate::{Float, HostView, HostViewMut, NormOptions, Tensor};
+use super::view::{Float, HostView, HostViewMut};
+use crate::ops::{MatmulSettings, NormOptions};
+use crate::tensor::Tensor;
 
 /// What a job computes, and the meaning of its three inputs.
 #[derive(Clone, Copy, Debug)]

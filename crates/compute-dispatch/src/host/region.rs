@@ -3,9 +3,8 @@
 use compute_core::op::StridedCopy;
 use compute_core::{Buffer, DType, Device, Error, Layout, MAX_RANK, Result, TensorSpec};
 
-use super::weight::Copies;
-use crate::Tensor;
-use crate::tensor::{check_fits, host_vec};
+use super::copies::Copies;
+use crate::tensor::{Tensor, check_fits, host_vec};
 
 /// Elements in the caller's memory. The gaps between them may be someone else's, so no slice is
 /// ever formed over a gap.

@@ -2,7 +2,7 @@
 
 use compute_core::{Device, Error, Result};
 
-use super::Job;
+use super::job::Job;
 use super::region::refuse_recording;
 
 /// A larger job asks how much memory is free before it starts. A smaller one just tries, since

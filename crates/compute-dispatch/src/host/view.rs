@@ -1,11 +1,19 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use compute_core::{Device, Element, Layout, Result, TensorSpec};
+use compute_core::{Device, Element, Layout, Result, TensorSpec, bf16, f16};
 
 use super::region::Region;
-use crate::Tensor;
-use crate::tensor::{check_count, check_fits};
+use crate::tensor::{Tensor, check_count, check_fits};
+
+/// An element that arithmetic takes: [`struct@f16`], [`bf16`], [`f32`] or [`f64`].
+/// The trait is sealed.
+pub trait Float: Element + Into<f64> {}
+
+impl Float for f16 {}
+impl Float for bf16 {}
+impl Float for f32 {}
+impl Float for f64 {}
 
 /// Borrowed host data with a shape: an input of the `dispatch_*` functions.
 ///

@@ -1,10 +1,10 @@
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use compute_core::{Buffer, Device, Element, Result, TensorSpec};
+use compute_core::{Element, Result, TensorSpec};
 
-use super::HostView;
+use super::copies::Copies;
 use super::region::Region;
+use super::view::HostView;
 use crate::tensor::check_count;
 
 /// Host data that never changes, and so can stay on a GPU between `dispatch_*` calls.
@@ -68,32 +68,5 @@ impl<'a, T: Element> From<&'a Weight<T>> for HostView<'a, T> {
 impl<T> fmt::Debug for Weight<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Weight({}, {:?})", self.spec, self.copies.lock())
-    }
-}
-
-/// A weight's copies: one at most on each device.
-#[derive(Default)]
-pub(super) struct Copies(Mutex<Vec<Buffer>>);
-
-impl Copies {
-    pub(super) fn on(&self, device: &Device) -> Option<Buffer> {
-        let copies = self.lock();
-        copies.iter().find(|copy| copy.device() == device).cloned()
-    }
-
-    /// Uploads `bytes` unless the device has them.
-    pub(super) fn place(&self, device: &Device, bytes: &[u8]) -> Result<()> {
-        if self.on(device).is_none() {
-            // Not under the lock: an upload may wait on a thread pool that runs other calls.
-            let uploaded = device.upload(bytes)?;
-            let mut copies = self.lock();
-            copies.retain(|copy| copy.device() != device);
-            copies.push(uploaded);
-        }
-        Ok(())
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Buffer>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

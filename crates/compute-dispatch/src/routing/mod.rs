@@ -5,18 +5,17 @@ mod model;
 mod probe;
 mod route;
 mod router;
+mod strict;
 
 use std::sync::{LazyLock, OnceLock};
 
 use compute_core::{Device, Result};
 pub use route::{Policy, Reason, Route};
 use router::Router;
+use strict::run_on;
 
 use crate::devices;
-use crate::host::{Job, Tiles};
-
-/// The smallest tile under a strict policy, in bytes. A device with less room is out of memory.
-const LEAST_STRICT_TILE: usize = 64 << 10;
+use crate::host::Job;
 
 pub(crate) fn route(job: Job<'_>, policy: &Policy) -> Result<Route> {
     static NAMED: OnceLock<Option<Result<Device>>> = OnceLock::new();
@@ -37,16 +36,4 @@ pub(crate) fn route(job: Job<'_>, policy: &Policy) -> Result<Route> {
     }?;
     tracing::debug!(%route, "dispatched");
     Ok(route)
-}
-
-fn run_on(job: Job<'_>, device: Device, reason: Reason) -> Result<Route> {
-    let tiles = match job.run_in_place(&device) {
-        Some(result) => result.map(|()| 1)?,
-        None => {
-            let mut tiles = Tiles::new(job);
-            tiles.run(&device, LEAST_STRICT_TILE)?;
-            tiles.done()
-        }
-    };
-    Ok(Route::new(device, reason, tiles))
 }

@@ -6,8 +6,8 @@ use compute_core::{DType, Device, Error, Result};
 
 use super::model::{Link, Rates, steps};
 use crate::host::Kind;
-use crate::tensor::host_vec;
-use crate::{MatmulOptions, Tensor};
+use crate::ops::MatmulOptions;
+use crate::tensor::{Tensor, host_vec};
 
 /// A probe grows until it takes this long, so that starting threads or a kernel is a small part.
 const LONG_ENOUGH: f64 = 200e-6;

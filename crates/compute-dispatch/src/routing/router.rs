@@ -8,7 +8,9 @@ use compute_core::{Device, Error, Result};
 
 use super::history::{History, Side};
 use super::model::{Class, Link, Rates, Work, steps};
-use super::{Reason, Route, probe, run_on};
+use super::probe;
+use super::route::{Reason, Route};
+use super::strict::run_on;
 use crate::host::{Job, Tiles, refuse_recording};
 
 /// A call with no more operand bytes than this is over on a CPU before a GPU could answer, so it
