@@ -9,8 +9,3 @@ pub mod gpt2;
 mod hub;
 mod layers;
 pub mod weights;
-
-/// Runs the examples of the manual as tests.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/adopting.md")]
-struct Manual;
