@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "fibre.h"
+#include "matrix.h"
 
 extern "C" {
 dim3 threadIdx, blockIdx, blockDim, gridDim;
@@ -24,16 +25,19 @@ constexpr size_t shared_margin = 1024;
 
 enum class State { Ready, AtExchange, AtBarrier, Done };
 
+// What a thread may wait for at an exchange, other than the value of one lane.
+enum Source : int { Ballot = -1, FirstLane = -2, Matrix = -3 };
+
 struct Thread {
   Fibre fibre;
   dim3 index;
   unsigned lane;
   State state;
-  // What it waits at: the call site, the lane it reads (none for a ballot), and the values.
+  // What it waits at: the call site, the lane it reads or a `Source`, and the values.
   const void* site;
   int source;
   uint64_t offered, received;
-  bool has_stack;
+  char* stack;
 };
 
 Thread threads[max_block_threads];
@@ -74,8 +78,8 @@ void give_stack(Thread& thread) {
   mprotect(mapped, stack_guard, PROT_NONE);
   // Staggered, or the tops of all stacks would compete for the same cache sets.
   size_t stagger = (&thread - threads) % 64 * 320;
-  thread.fibre.prepare(static_cast<char*>(mapped) + stack_guard, stack_size - stagger, thread_body);
-  thread.has_stack = true;
+  thread.stack = static_cast<char*>(mapped) + stack_guard;
+  thread.fibre.prepare(thread.stack, stack_size - stagger, thread_body);
 }
 
 struct Wave {
@@ -86,10 +90,19 @@ struct Wave {
     return lane < count && lanes[lane].state == State::AtExchange && lanes[lane].site == site;
   }
 
+  bool all_wait_at(const void* site) const {
+    for (int lane = 0; lane < int(active->wave_size); lane++) {
+      if (!waits_at(lane, site)) return false;
+    }
+    return true;
+  }
+
   bool has_every_source(const void* site) const {
     for (int lane = 0; lane < count; lane++) {
       int source = lanes[lane].source;
-      if (waits_at(lane, site) && source >= 0 && !waits_at(source, site)) return false;
+      if (!waits_at(lane, site)) continue;
+      if (source == Matrix) return all_wait_at(site);
+      if (source >= 0 && !waits_at(source, site)) return false;
     }
     return true;
   }
@@ -112,6 +125,18 @@ struct Wave {
     return earliest_complete ? earliest_complete : earliest;
   }
 
+  void multiply(const void* site) {
+    if (!all_wait_at(site)) {
+      violation("kernel %s: a matrix instruction needs every lane of its wave", active->name);
+    }
+    const hip_sim::MatrixLane* registers[64];
+    for (int lane = 0; lane < count; lane++) {
+      registers[lane] = reinterpret_cast<const hip_sim::MatrixLane*>(lanes[lane].offered);
+      lanes[lane].state = State::Ready;
+    }
+    multiply_matrices(registers);
+  }
+
   // A lane that reads from an inactive one gets poison.
   void exchange(const void* site) {
     uint64_t present = 0, ballot = 0;
@@ -120,11 +145,13 @@ struct Wave {
       present |= uint64_t(1) << lane;
       ballot |= uint64_t(lanes[lane].offered != 0) << lane;
     }
+    const Thread& first = lanes[__builtin_ctzll(present)];
+    if (first.source == Matrix) return multiply(site);
     for (int lane = 0; lane < count; lane++) {
       if (!(present >> lane & 1)) continue;
       Thread& thread = lanes[lane];
       if (thread.source < 0) {
-        thread.received = ballot;
+        thread.received = thread.source == Ballot ? ballot : first.offered;
       } else {
         thread.received = present >> thread.source & 1 ? lanes[thread.source].offered : ~0ull;
       }
@@ -189,13 +216,19 @@ const Launch* running_launch() { return running; }
 void execute(const Launch& launch) {
   static uint64_t launches = 0;
   launches++;
+  // Rounded down, to leave out the byte that `hip_sim_touch_shared` adds and its padding.
+  size_t declared = (std::max<size_t>(launch.static_shared_size, 1) - 1) & ~size_t(15);
+  if (declared + launch.dynamic_shared_size > max_shared_bytes) {
+    violation("kernel %s: %zu bytes of static and %zu of dynamic shared memory", launch.name,
+              declared, launch.dynamic_shared_size);
+  }
   watch_for_faults();
   active = running = &launch;
   gridDim = launch.grid;
   blockDim = launch.block;
   int thread_count = blockDim.x * blockDim.y * blockDim.z;
   for (int i = 0; i < thread_count; i++) {
-    if (!threads[i].has_stack) give_stack(threads[i]);
+    if (!threads[i].stack) give_stack(threads[i]);
     threads[i].index = position_in(blockDim, i);
     threads[i].lane = i & (launch.wave_size - 1);
   }
@@ -229,5 +262,24 @@ unsigned long long hip_sim_shuffle(unsigned long long value, unsigned source) {
 }
 
 unsigned long long hip_sim_ballot(bool vote) {
-  return sim::exchange(__builtin_return_address(0), vote, -1);
+  return sim::exchange(__builtin_return_address(0), vote, sim::Ballot);
+}
+
+unsigned long long hip_sim_first_lane(unsigned long long value) {
+  return sim::exchange(__builtin_return_address(0), value, sim::FirstLane);
+}
+
+void hip_sim_matrix(hip_sim::MatrixLane* lane) {
+  sim::exchange(__builtin_return_address(0), reinterpret_cast<uintptr_t>(lane), sim::Matrix);
+}
+
+void hip_sim_require_global(const volatile void* address) {
+  auto within = [=](const char* start, size_t size) {
+    return uintptr_t(address) - uintptr_t(start) < size;
+  };
+  if (within(sim::active->static_shared, sim::active->static_shared_size) ||
+      within(hip_sim_dynamic_shared, sizeof hip_sim_dynamic_shared) ||
+      within(sim::current->stack, sim::stack_size)) {
+    sim::violation("kernel %s took shared or private memory for global memory", sim::active->name);
+  }
 }

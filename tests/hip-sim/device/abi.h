@@ -19,6 +19,23 @@ struct Entry {
   unsigned max_threads;
 };
 
+enum class Layout : char { Rdna3, Rdna4, Cdna };
+enum class Input : char { F16, Bf16, F32, Byte };
+
+struct MatrixInstruction {
+  Layout layout;
+  Input input;
+  bool flushes;             // Whether subnormals become zero.
+  bool a_signed, b_signed;  // Of bytes.
+};
+
+// A lane's registers in a matrix instruction.
+struct MatrixLane {
+  MatrixInstruction instruction;
+  const void *a, *b;
+  void* sums;
+};
+
 }  // namespace hip_sim
 
 extern "C" {
@@ -32,5 +49,11 @@ int hip_sim_barrier(bool vote);
 unsigned long long hip_sim_shuffle(unsigned long long value, unsigned source);
 // Waits for the wave. Returns a bit for each lane that passed a true `vote`.
 unsigned long long hip_sim_ballot(bool vote);
+// Waits for the wave. Returns the `value` that its first active lane passed.
+unsigned long long hip_sim_first_lane(unsigned long long value);
+// Waits for the wave, all of whose lanes must come, and updates each lane's sums.
+void hip_sim_matrix(hip_sim::MatrixLane* lane);
+// Requires that `address` is in neither shared memory nor a thread's own variables.
+void hip_sim_require_global(const volatile void* address);
 [[noreturn]] void hip_sim_trap();
 }

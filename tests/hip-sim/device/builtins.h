@@ -8,6 +8,7 @@
 #define __HIP_DEVICE_COMPILE__ 1
 #define __HIP_PLATFORM_AMD__ 1
 #define __AMDGCN__ 1
+#define __AMDGPU__ 1
 
 #define __device__
 #define __host__
@@ -28,7 +29,25 @@ typedef __SIZE_TYPE__ size_t;
 #include "vectors.h"
 #include "wave.h"
 
+// AMD's own instructions. Each of these headers needs those before it.
+#include "card.h"
+#include "lanes.h"
+#include "matrix.h"
+#include "dot.h"
+
 namespace hip_sim {
+
+// A cast to a pointer into `address_space(1)` passes through this.
+struct InGlobalMemory {
+  void* address;
+
+  template <class From>
+  __attribute__((always_inline)) explicit InGlobalMemory(From from) : address((void*)from) {
+    hip_sim_require_global(address);
+  }
+  template <class T>
+  __attribute__((always_inline)) operator T*() const { return (T*)address; }
+};
 
 template <class T> constexpr bool is_pointer = false;
 template <class T> constexpr bool is_pointer<T*> = true;

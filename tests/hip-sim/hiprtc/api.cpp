@@ -44,6 +44,14 @@ void abort_unless_known(const std::string& architecture) {
   abort();
 }
 
+// The macros by which AMD's compiler tells a kernel its card: for gfx90a, __gfx90a__ and __GFX9__.
+std::vector<std::string> architecture_macros(const std::string& processor) {
+  std::string generation = processor.substr(3, processor.size() - 5);
+  return {"-D__" + processor + "__=1", "-D__GFX" + generation + "__=1",
+          "-D__amdgcn_processor__=\"" + processor + "\"",
+          "-D__AMDGCN_WAVEFRONT_SIZE__=" + std::to_string(wave_size_of(processor))};
+}
+
 }  // namespace
 
 extern "C" {
@@ -100,8 +108,7 @@ int hiprtcCompileProgram(void* handle, int count, const char** options) {
     }
   }
   abort_unless_known(architecture);
-  defines.push_back("-D__AMDGCN_WAVEFRONT_SIZE__=" +
-                    std::to_string(wave_size_of(processor_of(architecture))));
+  for (auto& macro : architecture_macros(processor_of(architecture))) defines.push_back(macro);
 
   std::string library = compile(program.source, defines, program.log);
   if (library.empty()) return Compilation;

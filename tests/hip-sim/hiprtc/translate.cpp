@@ -1,5 +1,5 @@
-// The three things in HIP that no macro can express: kernel entry points, their launch bounds, and
-// dynamic shared memory.
+// What no macro can express of HIP: kernel entry points, their launch bounds, dynamic shared memory,
+// and Clang's vector types and address spaces.
 #include <cctype>
 #include <string_view>
 
@@ -50,6 +50,8 @@ class Translator {
       const std::string text = tokens[i].text;
       if (text == "__global__") kernel(statement, i, c_linkage.back());
       if (text == "__shared__") shared(statement, i);
+      if (text == "ext_vector_type") vector_type(statement, i);
+      if (text == "address_space") address_space(i);
       if (text == "{") c_linkage.push_back(i > 0 && tokens[i - 1].text == "\"C\"");
       if (text == "}" && c_linkage.size() > 1) c_linkage.pop_back();
       if (text == ";" || text == "{" || text == "}") statement = i + 1;
@@ -131,6 +133,40 @@ class Translator {
     tokens[bracket - 1].text = "* const " + name;
     take(bracket, end - 1);
     tokens[bracket].text = " = (decltype(+" + name + "))hip_sim_dynamic_shared";
+  }
+
+  // GCC's vectors are sized in bytes, so this needs the element type of the typedef or alias.
+  void vector_type(size_t statement, size_t keyword) {
+    size_t end = find(";", keyword, tokens.size());
+    size_t typedef_at = find("typedef", statement, end);
+    std::vector<std::string> words;
+    for (size_t i = (typedef_at < end ? typedef_at : find("=", statement, end)) + 1; i < end; i++) {
+      if (tokens[i].text == "__attribute__") i = closing_parenthesis(i + 1);
+      else words.push_back((tokens[i].space.empty() ? "" : " ") + tokens[i].text);
+    }
+    if (typedef_at < end && !words.empty()) words.pop_back();  // The new name.
+    std::string element;
+    for (const std::string& word : words) element += word;
+    std::string count = take(keyword + 1, closing_parenthesis(keyword + 1));
+    tokens[keyword].text = "vector_size(sizeof(" + element + ") * " + count + ")";
+  }
+
+  // The host has one address space. What is left of a cast to global memory is a check.
+  void address_space(size_t keyword) {
+    if (keyword < 3 || tokens[keyword - 3].text != "__attribute__") return;
+    bool global = tokens[keyword + 2].text == "1";
+    size_t end = closing_parenthesis(keyword - 2);
+    take(keyword - 3, end);
+    auto in_type = [](const std::string& text) {
+      return is_word(text[0]) || text == ":" || text == "<" || text == ">";
+    };
+    while (end + 3 < tokens.size() && (tokens[end].text.empty() || in_type(tokens[end].text))) end++;
+    if (!global || tokens[end].text != "*" || tokens[end + 1].text != ")") return;
+    // A cast is followed by its operand, unlike an unnamed parameter or the type in a `sizeof`.
+    const std::string& next = tokens[end + 2].text;
+    if ((is_word(next[0]) && next != "const") || next == "(" || next == "&") {
+      tokens[end + 1].text = ")(hip_sim::InGlobalMemory)";
+    }
   }
 };
 

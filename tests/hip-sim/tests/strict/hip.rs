@@ -67,14 +67,15 @@ pub fn non_blocking_stream() -> usize {
     stream
 }
 
-/// Compiles and loads `body` as a kernel of at most 256 threads, with the parameter `float* x`.
-pub fn kernel(architecture: &str, body: &str) -> usize {
+/// Compiles `body` as a kernel of at most 256 threads, with the parameter `float* x`.
+/// Gives its code, or the compiler's log.
+pub fn compile(architecture: &str, body: &str) -> Result<Vec<u8>, String> {
     let source =
         format!("extern \"C\" __global__ void __launch_bounds__(256) k(float* x) {{ {body} }}");
     let source = CString::new(source).unwrap();
     let option = CString::new(format!("--offload-arch={architecture}")).unwrap();
     let options = [option.as_ptr()];
-    let (mut program, mut size, mut module, mut function) = (0_usize, 0_usize, 0_usize, 0_usize);
+    let (mut program, mut size) = (0_usize, 0_usize);
     call!(HIP.hiprtcCreateProgram(
         &raw mut program,
         source.as_ptr(),
@@ -83,10 +84,22 @@ pub fn kernel(architecture: &str, body: &str) -> usize {
         0_usize,
         0_usize
     ));
-    call!(HIP.hiprtcCompileProgram(program, 1, options.as_ptr()));
+    if status!(HIP.hiprtcCompileProgram(program, 1, options.as_ptr())) != 0 {
+        call!(HIP.hiprtcGetProgramLogSize(program, &raw mut size));
+        let mut log = vec![0_u8; size];
+        call!(HIP.hiprtcGetProgramLog(program, log.as_mut_ptr()));
+        return Err(String::from_utf8_lossy(&log).into());
+    }
     call!(HIP.hiprtcGetCodeSize(program, &raw mut size));
     let mut code = vec![0_u8; size];
     call!(HIP.hiprtcGetCode(program, code.as_mut_ptr()));
+    Ok(code)
+}
+
+/// Compiles and loads such a kernel.
+pub fn kernel(architecture: &str, body: &str) -> usize {
+    let code = compile(architecture, body).unwrap_or_else(|log| panic!("{log}"));
+    let (mut module, mut function) = (0_usize, 0_usize);
     call!(HIP.hipModuleLoadData(&raw mut module, code.as_ptr()));
     call!(HIP.hipModuleGetFunction(&raw mut function, module, c"k".as_ptr()));
     function

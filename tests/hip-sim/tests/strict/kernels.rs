@@ -56,6 +56,18 @@ fn stray_and_misaligned_accesses_are_violations() {
             "dynamic shared memory",
             "extern __shared__ float s[]; s[64] = 0;",
         ),
+        (
+            "65536 bytes of static and 256 of dynamic",
+            "__shared__ float s[16384]; s[threadIdx.x] = 0; __syncthreads(); *x = s[1];",
+        ),
+        (
+            "shared or private memory for global",
+            "__shared__ float s[1]; *(float __attribute__((address_space(1))) *)s = 0;",
+        ),
+        (
+            "shared or private memory for global",
+            "float own = 0; *x = *(__attribute__((address_space(1))) const float *)&own;",
+        ),
     ] {
         Simulator::new().run_expecting_failure(message, || drop(run_on_gfx90a(body, 1, 64)));
     }

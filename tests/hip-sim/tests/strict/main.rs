@@ -1,7 +1,9 @@
 //! The simulator is a judge, so each of its rules is shown to bite.
 
 mod hip;
+mod instructions;
 mod kernels;
+mod matrix;
 mod memory;
 mod rocblas;
 
