@@ -219,6 +219,49 @@ template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_vector(void *address, V
     *(Vector *)address = vector;
 }
 
+// Global memory. AMD's compiler cannot tell where a pointer from an argument's field leads, and
+// makes "flat" accesses, which also wait for shared memory. It may cut a struct's in pieces, too.
+// So kernels reach global memory through these, which move any T whole, and take no other memory.
+#if ON_AMD
+
+#define GLOBAL __attribute__((address_space(1)))
+
+// The bits of a T, as one scalar or vector.
+template <class T, bool IsVector = (sizeof(T) > 4)> struct Whole {
+    typedef typename Bits<sizeof(T)>::Type Type __attribute__((may_alias));
+};
+template <class T> struct Whole<T, true> {
+    typedef u32 Words __attribute__((ext_vector_type(sizeof(T) / 4)));
+    typedef Words Type __attribute__((aligned(alignof(T))));
+};
+
+template <class T> DEVICE T load_global(const T *address) {
+    typename Whole<T>::Type bits = *(const typename Whole<T>::Type GLOBAL *)address;
+    return __builtin_bit_cast(T, bits);
+}
+template <class T> DEVICE void store_global(T *address, const T &value) {
+    *(typename Whole<T>::Type GLOBAL *)address = __builtin_bit_cast(typename Whole<T>::Type, value);
+}
+
+#else
+
+#define GLOBAL
+
+template <class T> DEVICE T load_global(const T *address) { return *address; }
+template <class T> DEVICE void store_global(T *address, const T &value) { *address = value; }
+
+#endif
+
+template <Reuse Hint = Reuse::UNKNOWN> DEVICE Vector load_global_vector(const void *address) {
+    if constexpr (ON_AMD) return load_global((const Vector *)address);
+    else return load_vector<Hint>(address);
+}
+
+template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_global_vector(void *address, Vector vector) {
+    if constexpr (ON_AMD) store_global((Vector *)address, vector);
+    else store_vector<Hint>(address, vector);
+}
+
 // Hides from the compiler that `vector` is unchanged.
 DEVICE void make_opaque(Vector &vector) {
 #if !ON_AMD
