@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::buffer::{AnyStorage, Buffer};
 use super::graph::Step;
-use super::locking::with_call;
+use super::locking::{Few, with_call};
 use crate::{Backend, Call, Device, DeviceInfo, Error, MemoryStats, Op, Replay, Result, Steps};
 
 pub(super) trait AnyBackend: Any + Send + Sync {
@@ -16,6 +16,13 @@ pub(super) trait AnyBackend: Any + Send + Sync {
     fn read(&self, buffer: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()>;
     fn supports(&self, op: &Op) -> bool;
     fn run(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()>;
+    /// [`AnyBackend::run`] on the storage of buffers that the caller has locked.
+    fn run_locked(
+        &self,
+        op: &Op,
+        inputs: &[&AnyStorage],
+        outputs: Few<&mut AnyStorage>,
+    ) -> Result<()>;
     fn synchronize(&self) -> Result<()>;
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration>;
     fn build_graph(&self, steps: &[Step]) -> Result<Option<Box<dyn Replay>>>;
@@ -69,6 +76,26 @@ impl<B: Backend> AnyBackend for B {
 
     fn run(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
         with_call(op, inputs, outputs, |call| Backend::run(self, call))
+    }
+
+    fn run_locked(
+        &self,
+        op: &Op,
+        inputs: &[&AnyStorage],
+        outputs: Few<&mut AnyStorage>,
+    ) -> Result<()> {
+        let inputs: Option<Few<_>> = inputs.iter().map(|it| it.downcast_ref()).collect();
+        let outputs = outputs.into_iter().map(|it| it.downcast_mut()).collect();
+        let (inputs, outputs) = inputs.zip(outputs).ok_or_else(foreign)?;
+        let inputs = &inputs;
+        Backend::run(
+            self,
+            Call {
+                op,
+                inputs,
+                outputs,
+            },
+        )
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -1,15 +1,16 @@
 //! From an op and its buffers to calls that the backend can take.
 
-use super::graph;
 use super::locking::Few;
-use crate::op::{Operand, StridedCopy};
-use crate::{Buffer, Device, Error, Layout, Op, Result, TensorSpec};
+use super::{graph, route};
+use crate::op::{Operand, Place, Work};
+use crate::{Buffer, Device, Error, Op, Result};
 
 impl Device {
     /// Runs `op`, with one buffer for each of [`Op::inputs`] and [`Op::outputs`], in their order.
     ///
     /// An operand whose layout the backend refuses goes through a contiguous copy on the device.
     /// So does an input that shares its buffer with an output: it is read as it was before the op.
+    /// An op that the backend lacks may run as simpler ones. No other op comes between these steps.
     ///
     /// # Errors
     /// [`Error::DeviceMismatch`], [`Error::OutOfBounds`] or [`Error::Overlap`] if the buffers do
@@ -52,21 +53,24 @@ impl Device {
         Ok(output)
     }
 
-    /// Whether [`Device::run`] can run `op`, directly or through copies.
+    /// Whether [`Device::run`] can run `op`: directly, through copies or as simpler ops.
     pub fn supports(&self, op: &Op) -> bool {
-        let backend = self.erased();
-        op.writes_nothing()
-            || backend.supports(op)
-            || backend.supports(&op.with_contiguous_operands())
-            || op
-                .stand_in()
-                .is_some_and(|(other, _)| self.supports(&other))
+        self.takes_directly(op) || {
+            let inputs = (0..op.inputs().len()).map(Place::Input);
+            let places = inputs.chain((0..op.outputs().len()).map(Place::Output));
+            route::find(self.erased(), op, &places.collect::<Few<_>>()).is_ok()
+        }
+    }
+
+    #[inline]
+    fn takes_directly(&self, op: &Op) -> bool {
+        matches!(op.work(), Work::Ordinary | Work::Verbatim) && self.erased().supports(op)
     }
 
     #[inline]
     fn allocate_output(&self, op: &Op, output: &Operand) -> Result<Buffer> {
         let layout = output.layout();
-        if op.reads_outputs() || layout.len() != layout.extent() {
+        if op.reads_output(output.slot()) || layout.len() != layout.extent() {
             self.alloc(output.buffer_size())
         } else {
             self.allocate(output.buffer_size(), false)
@@ -104,86 +108,49 @@ impl Device {
     }
 
     fn execute(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
-        if op.writes_nothing() {
-            return Ok(());
-        }
-        if let Some((settled, value)) = op.without_empty_sum() {
-            let constant = self.constant(&value)?;
-            let mut inputs = inputs.to_vec();
-            inputs[..op.summed_inputs()].fill(&constant);
-            return self.execute_nonempty(&settled, &inputs, outputs);
-        }
-        self.execute_nonempty(op, inputs, outputs)
-    }
-
-    fn execute_nonempty(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
-        let backend = self.erased();
-        let direct = backend.supports(op);
-        if direct && !inputs.iter().any(|input| outputs.contains(input)) {
+        if self.takes_directly(op) && !inputs.iter().any(|input| outputs.contains(input)) {
             return self.submit(op, inputs, outputs);
         }
-        let may_stage = !matches!(op, Op::Custom(_)) && (direct || !matches!(op, Op::Copy(_)));
-        if may_stage && backend.supports(&op.with_contiguous_operands()) {
-            return self.execute_staged(op, inputs, outputs);
-        }
-        match op.stand_in() {
-            Some((other, first_input)) if self.supports(&other) => {
-                let first = match first_input {
-                    Some(bytes) => self.constant(&bytes)?,
-                    None => outputs[0].clone(),
-                };
-                self.execute_nonempty(&other, &[&[&first], inputs].concat(), outputs)
-            }
-            _ if direct => {
-                let detail = "an input shares its buffer with an output".into();
-                Err(Error::Overlap {
-                    op: op.name(),
-                    detail,
-                })
-            }
-            _ => Err(self.unsupported(op)),
-        }
+        self.execute_route(op, inputs, outputs)
     }
 
-    /// Starts from contiguous operands, and gives each its own layout back if the backend agrees.
-    fn execute_staged(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
-        let mut staged = op.with_contiguous_operands();
-        let mut buffers = Vec::new();
-        let mut copies_back = Vec::new();
-        let operands = op.inputs().iter().chain(op.outputs());
-        for (index, (operand, &buffer)) in operands.zip(inputs.iter().chain(outputs)).enumerate() {
-            let is_input = index < inputs.len();
-            let shares_an_output = is_input && outputs.contains(&buffer);
-            let restored = staged.with_layout(index, *operand.layout());
-            if !shares_an_output && self.erased().supports(&restored) {
-                staged = restored;
-                buffers.push(buffer.clone());
-                continue;
-            }
-            let dense = TensorSpec::new(operand.dtype(), Layout::to_contiguous(operand.layout()));
-            let copy = self.allocate(dense.buffer_size(), false)?;
-            if is_input || op.reads_outputs() {
-                self.copy(**operand, buffer, dense, &copy)?;
-            }
-            if !is_input {
-                copies_back.push((dense, copy.clone(), **operand, buffer));
-            }
-            buffers.push(copy);
-        }
-        let buffers: Vec<&Buffer> = buffers.iter().collect();
-        let (inputs, outputs) = buffers.split_at(inputs.len());
-        self.submit(&staged, inputs, outputs)?;
-        copies_back
+    #[cold]
+    fn execute_route(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
+        let place = |(index, buffer)| {
+            let output = outputs.iter().position(|output| output == buffer);
+            output.map_or(Place::Input(index), Place::Output)
+        };
+        let places: Few<_> = inputs
             .iter()
-            .try_for_each(|(x, source, y, target)| self.copy(*x, source, *y, target))
-    }
+            .chain(outputs)
+            .enumerate()
+            .map(place)
+            .collect();
+        let route = route::find(self.erased(), op, &places)?;
 
-    fn copy(&self, x: TensorSpec, source: &Buffer, y: TensorSpec, target: &Buffer) -> Result<()> {
-        let op = StridedCopy::new(x, y)?.into();
-        if !self.erased().supports(&op) {
-            return Err(self.unsupported(&op));
+        // All memory is found first, so that a lack of it leaves the outputs as they were.
+        let mut made = Few::new();
+        for (index, &size) in route.temporaries.iter().enumerate() {
+            made.push((Place::Temporary(index), self.allocate(size, false)?));
         }
-        self.submit(&op, &[source], &[target])
+        for &place in route.steps.iter().flat_map(|(_, places)| places) {
+            if let Place::Constant(bytes) = place
+                && made.iter().all(|(known, _)| *known != place)
+            {
+                made.push((place, self.constant(&bytes)?));
+            }
+        }
+        let buffer = |place: &Place| match *place {
+            Place::Input(slot) => inputs[slot],
+            Place::Output(slot) => outputs[slot],
+            Place::Temporary(_) | Place::Constant(_) => {
+                let found = made.iter().find(|(known, _)| known == place);
+                &found.expect("it was made above").1
+            }
+        };
+        let steps = route.steps.iter();
+        let links = steps.map(|(op, places)| (op, places.iter().map(buffer).collect()));
+        self.submit_sequence(&links.collect::<Vec<_>>())
     }
 
     pub(super) fn submit(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
@@ -191,12 +158,5 @@ impl Device {
         self.erased().run(op, inputs, outputs)?;
         graph::note_step(self, op, inputs, outputs);
         Ok(())
-    }
-
-    fn unsupported(&self, op: &Op) -> Error {
-        Error::Unsupported {
-            device: self.id().into(),
-            what: op.to_string(),
-        }
     }
 }

@@ -3,6 +3,8 @@ mod erased;
 mod execute;
 mod graph;
 mod locking;
+mod route;
+mod sequence;
 
 use std::any::Any;
 use std::fmt;

@@ -149,6 +149,27 @@ impl Layout {
         }
     }
 
+    /// A layout of the same shape for a copy: row-major with no gaps, except that what is
+    /// broadcast along the first `axes` axes stays so.
+    pub(crate) fn packed(&self, axes: usize) -> Result<Self> {
+        let mut stored = self.shape;
+        for (size, stride) in stored.iter_mut().zip(self.strides()).take(axes) {
+            if *stride == 0 {
+                *size = 1;
+            }
+        }
+        Self::row_major(&stored[..self.rank]).broadcast_to(self.shape())
+    }
+
+    /// `self` and its [`Layout::packed`] form, cut to one step along the axes where that is
+    /// broadcast: the two sides of the copy between them.
+    pub(crate) fn paired_without_repeats(&self, packed: &Self) -> Result<(Self, Self)> {
+        let mut repeated = (0..self.rank).filter(|&axis| packed.strides[axis] == 0);
+        repeated.try_fold((*self, *packed), |(from, to), axis| {
+            Ok((from.narrow(axis, 0, 1)?, to.narrow(axis, 0, 1)?))
+        })
+    }
+
     /// Comparing the slices would call `memcmp`, which is slow for a few words.
     #[inline]
     pub(crate) fn has_shape(&self, shape: &[usize]) -> bool {

@@ -1,31 +1,8 @@
+use super::describe::{Axis, Describe, Work};
+use super::function::BinaryFunction;
 use super::operand::{Operands, accessors};
+use super::recipe::{Place, Recipe};
 use crate::{DType, Result, TensorSpec};
-
-/// A function of two elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum BinaryFunction {
-    /// `a + b`.
-    Add,
-    /// `a - b`.
-    Sub,
-    /// `a * b`.
-    Mul,
-    /// `a / b`.
-    Div,
-}
-
-impl BinaryFunction {
-    /// The lower-case name, such as `add`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Add => "add",
-            Self::Sub => "sub",
-            Self::Mul => "mul",
-            Self::Div => "div",
-        }
-    }
-}
 
 /// `y = function(a, b)` for each element, in a float dtype. The inputs are `a`, `b`.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,6 +41,25 @@ impl Binary {
     }
 }
 
+impl Describe for Binary {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        Axis::independent(axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
+    }
+}
+
 /// `y = function(y, b)` for each element, in a float dtype. The one input is `b`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BinaryInPlace {
@@ -91,5 +87,26 @@ impl BinaryInPlace {
         b = inputs[0];
         /// The left arguments before, the results after.
         y = outputs[0];
+    }
+}
+
+impl Describe for BinaryInPlace {
+    fn reads_output(&self, _: usize) -> bool {
+        true
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        Axis::independent(axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        let plain = Binary::new(self.function, **self.y(), **self.b(), **self.y());
+        let places = [Place::Output(0), Place::Input(0), Place::Output(0)];
+        Some(plain.map(|plain| Recipe::default().then(plain, places)))
     }
 }

@@ -1,4 +1,6 @@
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
+use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// `y = x`, bit for bit, between any two layouts of one dtype.
@@ -22,5 +24,24 @@ impl StridedCopy {
         x = inputs[0];
         /// The destination.
         y = outputs[0];
+    }
+}
+
+impl Describe for StridedCopy {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        Axis::independent(axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

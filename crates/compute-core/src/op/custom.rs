@@ -1,7 +1,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::describe::{Axis, Describe, Work};
 use super::operand::Operands;
+use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// Work that only one backend understands, described by a payload of that backend's own type.
@@ -40,5 +42,24 @@ impl Custom {
 impl PartialEq for Custom {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.payload, &other.payload) && self.operands == other.operands
+    }
+}
+
+impl Describe for Custom {
+    fn reads_output(&self, _: usize) -> bool {
+        true
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::Verbatim
+    }
+
+    fn axis(&self, _: &str, _: usize) -> Axis {
+        Axis::Fixed
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

@@ -1,4 +1,7 @@
+use super::copy::StridedCopy;
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
+use super::recipe::{Place, Recipe, constant};
 use crate::{DType, Result, Scalar, TensorSpec};
 
 /// `y = value` everywhere, in any dtype. A backend that lacks it gets a broadcast copy.
@@ -26,5 +29,30 @@ impl Fill {
     accessors! {
         /// The destination.
         y = outputs[0];
+    }
+
+    fn as_copy(&self) -> Result<Recipe> {
+        let y = **self.y();
+        let (x, source) = constant(self.value, y.dtype(), y.shape())?;
+        Ok(Recipe::default().then(StridedCopy::new(x, y)?, [source, Place::Output(0)]))
+    }
+}
+
+impl Describe for Fill {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        Axis::independent(axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        Some(self.as_copy())
     }
 }

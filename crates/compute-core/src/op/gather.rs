@@ -1,4 +1,6 @@
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
+use super::recipe::Recipe;
 use crate::{DType, Error, Result, TensorSpec};
 
 /// `y[i] = table[indices[i]]`, row by row, in any dtype. The inputs are `table`, `indices`.
@@ -28,6 +30,28 @@ impl Gather {
         indices = inputs[1];
         /// The chosen rows.
         y = outputs[0];
+    }
+}
+
+impl Describe for Gather {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, operand: &str, axis: usize) -> Axis {
+        match (operand, axis) {
+            ("table", 0) => Axis::Fixed,
+            _ => Axis::independent(axis),
+        }
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }
 

@@ -1,6 +1,8 @@
+use super::describe::{Axis, Describe, Work};
+use super::function::{GeluForm, UnaryFunction};
 use super::operand::{Operand, Operands, accessors};
-use super::{GeluForm, UnaryFunction};
-use crate::{DType, Error, Layout, Result, TensorSpec, broadcast_shapes};
+use super::recipe::{Place, Recipe, constant};
+use crate::{DType, Error, Layout, Result, Scalar, TensorSpec, broadcast_shapes};
 
 /// A function applied to a matmul's result before it is rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -250,5 +252,51 @@ impl Matmul {
     /// The columns of a result.
     pub fn n(&self) -> usize {
         self.y().shape()[self.batch().len() + 1]
+    }
+
+    /// The same with one term of zeros in place of `a b`.
+    #[cold]
+    fn without_terms(&self) -> Result<Recipe> {
+        let mut op = self.clone().with_alpha(1.0)?;
+        let mut places = Vec::new();
+        for (slot, matrix) in [[self.m(), 1], [1, self.n()]].iter().enumerate() {
+            let shape = [self.batch(), matrix].concat();
+            let (zeros, place) = constant(Scalar::Float(0.0), self.a().dtype(), &shape)?;
+            op.operands.all_mut()[slot].set_layout(*zeros.layout());
+            places.push(place);
+        }
+        places.extend(self.bias().map(|bias| Place::Input(bias.slot())));
+        places.push(Place::Output(0));
+        Ok(Recipe::default().then(op, places))
+    }
+}
+
+impl Describe for Matmul {
+    fn reads_output(&self, _: usize) -> bool {
+        self.beta != 0.0
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        // As in BLAS, a product whose alpha is 0 has no terms.
+        let no_terms = self.a().layout().is_empty() || self.alpha == 0.0;
+        match Work::unless_empty(self.y()) {
+            Work::Ordinary if no_terms => Work::Instead(self.without_terms()),
+            work => work,
+        }
+    }
+
+    fn axis(&self, operand: &str, axis: usize) -> Axis {
+        let rank = self.y().shape().len();
+        match operand {
+            "a" if axis == rank - 1 => Axis::coupled(rank),
+            "b" if axis == rank - 2 => Axis::coupled(rank),
+            "bias" => Axis::independent(rank - 1),
+            _ => Axis::independent(axis),
+        }
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

@@ -10,14 +10,16 @@ mod binary;
 mod cast;
 mod copy;
 mod custom;
+mod describe;
 mod fill;
+mod function;
 mod gather;
 mod matmul;
 mod norm;
 mod operand;
 mod random;
+mod recipe;
 mod reduce;
-mod rewrite;
 mod scatter;
 mod select;
 mod softmax;
@@ -25,22 +27,32 @@ mod unary;
 
 use std::fmt;
 
-pub use binary::{Binary, BinaryFunction, BinaryInPlace};
+pub use binary::{Binary, BinaryInPlace};
 pub use cast::Cast;
 pub use copy::StridedCopy;
 pub use custom::Custom;
+#[doc(hidden)]
+pub use describe::Axis;
+use describe::Describe;
+pub(crate) use describe::Work;
 pub use fill::Fill;
+pub use function::{BinaryFunction, GeluForm, UnaryFunction};
+#[doc(hidden)]
+pub use function::{BinaryKind, UnaryKind};
 pub use gather::Gather;
 pub use matmul::{Activation, Matmul, Precision};
 pub use norm::{Norm, NormKind};
 pub use operand::Operand;
 use operand::Operands;
 pub use random::{Distribution, Random, UniformRange, philox};
+pub(crate) use recipe::{Place, Recipe};
 pub use reduce::{Reduce, Reduction};
 pub use scatter::Scatter;
 pub use select::Select;
 pub use softmax::Softmax;
-pub use unary::{GeluForm, Unary, UnaryFunction, UnaryInPlace};
+pub use unary::{Unary, UnaryInPlace};
+
+use crate::{Layout, Result};
 
 macro_rules! ops {
     ($($(#[$doc:meta])* $variant:ident($descriptor:ident),)*) => {
@@ -65,6 +77,36 @@ macro_rules! ops {
             pub fn variant(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => stringify!($variant),)*
+                }
+            }
+
+            /// Whether what output `slot` held before has a part in what it holds after.
+            #[doc(hidden)]
+            #[inline]
+            pub fn reads_output(&self, slot: usize) -> bool {
+                match self {
+                    $(Self::$variant(op) => op.reads_output(slot),)*
+                }
+            }
+
+            /// What `axis` of the operand of this name is.
+            #[doc(hidden)]
+            pub fn axis(&self, operand: &str, axis: usize) -> Axis {
+                match self {
+                    $(Self::$variant(op) => op.axis(operand, axis),)*
+                }
+            }
+
+            #[inline]
+            pub(crate) fn work(&self) -> Work {
+                match self {
+                    $(Self::$variant(op) => op.work(),)*
+                }
+            }
+
+            pub(crate) fn decomposition(&self) -> Option<Result<Recipe>> {
+                match self {
+                    $(Self::$variant(op) => op.decomposition(),)*
                 }
             }
 
@@ -145,12 +187,42 @@ impl Op {
 
     /// Whether what the outputs held before has a part in what they hold after.
     pub fn reads_outputs(&self) -> bool {
-        match self {
-            Self::Matmul(matmul) => matmul.beta() != 0.0,
-            Self::UnaryInPlace(_) | Self::BinaryInPlace(_) => true,
-            Self::Scatter(_) | Self::Custom(_) => true,
-            _ => false,
+        (0..self.outputs().len()).any(|slot| self.reads_output(slot))
+    }
+
+    /// The inputs, then the outputs.
+    pub(crate) fn all_operands(&self) -> &[Operand] {
+        self.operands().all()
+    }
+
+    /// Changes the layout, never the shape, of one of [`Op::all_operands`].
+    pub(crate) fn with_layout(&self, index: usize, layout: Layout) -> Self {
+        let mut changed = self.clone();
+        changed.operands_mut().all_mut()[index].set_layout(layout);
+        changed
+    }
+
+    pub(crate) fn with_contiguous_operands(&self) -> Self {
+        let mut changed = self.clone();
+        for operand in changed.operands_mut().all_mut() {
+            operand.set_layout(operand.layout().to_contiguous());
         }
+        changed
+    }
+
+    /// Keeps `len` steps of an [`Axis::Independent`] label, from `start` on.
+    pub(crate) fn narrowed(&self, label: usize, start: usize, len: usize) -> Result<Self> {
+        let mut changed = self.clone();
+        for operand in changed.operands_mut().all_mut() {
+            for axis in 0..operand.shape().len() {
+                let meaning = self.axis(operand.name(), axis);
+                if meaning.label() == Some(label) {
+                    let step = meaning.step();
+                    operand.set_layout(operand.layout().narrow(axis, start * step, len * step)?);
+                }
+            }
+        }
+        Ok(changed)
     }
 }
 

@@ -1,4 +1,6 @@
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operand, Operands, accessors};
+use super::recipe::Recipe;
 use crate::{DType, Error, Result, TensorSpec};
 
 /// How a row is normalised.
@@ -155,5 +157,28 @@ impl Norm {
     pub fn bias(&self) -> Option<&Operand> {
         let slot = self.weight_slot() + usize::from(self.weighted);
         self.operands.inputs().get(slot)
+    }
+}
+
+impl Describe for Norm {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, operand: &str, axis: usize) -> Axis {
+        let last = self.y().shape().len() - 1;
+        match operand {
+            "weight" | "bias" => Axis::coupled(last),
+            _ => Axis::leading(last, axis),
+        }
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

@@ -72,6 +72,10 @@ impl Operands {
         &self.list[self.inputs..]
     }
 
+    pub(super) fn all(&self) -> &[Operand] {
+        &self.list
+    }
+
     pub(super) fn all_mut(&mut self) -> &mut [Operand] {
         &mut self.list
     }

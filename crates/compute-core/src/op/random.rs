@@ -1,11 +1,17 @@
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
+use super::recipe::Recipe;
 use crate::{DType, Error, Result, Scalar, TensorSpec};
+
+/// One step past f16's greatest value. Draws beyond it would pile up on that value. The other
+/// dtypes reach as far as the precision in which their bounds are given.
+const F16_LIMIT: f64 = 65536.0;
 
 /// What random numbers are drawn from.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Distribution {
-    /// Evenly from `low` up to, but not including, `high`.
+    /// Evenly from `low` up to, but not including, `high`. For f16, neither is beyond 65536 in size.
     Uniform {
         /// The least value.
         low: f64,
@@ -72,6 +78,12 @@ impl Random {
             Distribution::Uniform { low, high } => {
                 let (low, high) = (option("low", low)?, option("high", high)?);
                 let span = option("high - low", high - low)?;
+                if y.dtype() == DType::F16 && low.abs().max(high.abs()) > F16_LIMIT {
+                    let detail = format!(
+                        "{low} up to {high} reaches past f16's range of -{F16_LIMIT} to {F16_LIMIT}; use bf16 or f32"
+                    );
+                    return Err(Error::argument(name, detail));
+                }
                 let (least, greatest) = values_within(y.dtype(), low, high);
                 if least > greatest {
                     let detail = format!("{} has no value from {low} up to {high}", y.dtype());
@@ -132,6 +144,26 @@ impl Random {
     accessors! {
         /// The destination.
         y = outputs[0];
+    }
+}
+
+impl Describe for Random {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        // A value depends on its index.
+        Axis::coupled(axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }
 

@@ -1,5 +1,7 @@
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
-use crate::{DType, Error, Result, TensorSpec};
+use super::recipe::{Place, Recipe, constant};
+use crate::{DType, Error, Result, Scalar, TensorSpec};
 
 /// How a row becomes one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,5 +77,42 @@ impl Reduce {
         x = inputs[0];
         /// One result for each row.
         y = outputs[0];
+    }
+
+    /// Rows of no terms, as rows of one constant term.
+    #[cold]
+    fn of_empty_rows(&self) -> Result<Recipe> {
+        let term = match self.reduction {
+            Reduction::Sum => 0.0,
+            Reduction::Mean => f64::NAN,
+            Reduction::Max | Reduction::ArgMax => unreachable!("`new` refuses an empty axis"),
+        };
+        let y = **self.y();
+        let shape = [y.shape(), &[1]].concat();
+        let (x, source) = constant(Scalar::Float(term), self.x().dtype(), &shape)?;
+        let op = Self::new(self.reduction, y.shape().len(), x, y)?;
+        Ok(Recipe::default().then(op, [source, Place::Output(0)]))
+    }
+}
+
+impl Describe for Reduce {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        match Work::unless_empty(self.y()) {
+            Work::Ordinary if self.x().layout().is_empty() => Work::Instead(self.of_empty_rows()),
+            work => work,
+        }
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        Axis::leading(self.y().shape().len(), axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

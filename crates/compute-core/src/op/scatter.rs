@@ -1,5 +1,7 @@
+use super::describe::{Axis, Describe, Work};
 use super::gather::add_indices;
 use super::operand::{Operands, accessors};
+use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// `y[indices[i]] = x[i]`, row by row, in any dtype. The inputs are `x`, `indices`.
@@ -29,5 +31,28 @@ impl Scatter {
         indices = inputs[1];
         /// The table.
         y = outputs[0];
+    }
+}
+
+impl Describe for Scatter {
+    fn reads_output(&self, _: usize) -> bool {
+        true
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.x())
+    }
+
+    fn axis(&self, operand: &str, axis: usize) -> Axis {
+        match (operand, axis) {
+            ("y", 0) => Axis::Fixed,
+            (_, 0) => Axis::coupled(0),
+            _ => Axis::independent(axis),
+        }
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

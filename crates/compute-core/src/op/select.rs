@@ -1,4 +1,6 @@
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
+use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// `y = if condition != 0 { a } else { b }`, bit for bit, in any dtype.
@@ -28,5 +30,24 @@ impl Select {
         b = inputs[2];
         /// The results.
         y = outputs[0];
+    }
+}
+
+impl Describe for Select {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        Axis::independent(axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

@@ -1,4 +1,6 @@
+use super::describe::{Axis, Describe, Work};
 use super::operand::{Operand, Operands, accessors};
+use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// `y = softmax(scale * x + mask)` along the last axis, in a float dtype.
@@ -68,5 +70,26 @@ impl Softmax {
     /// The additive mask, in the shape of `x`.
     pub fn mask(&self) -> Option<&Operand> {
         self.operands.inputs().get(1)
+    }
+}
+
+impl Describe for Softmax {
+    fn reads_output(&self, _: usize) -> bool {
+        false
+    }
+
+    #[inline]
+    fn work(&self) -> Work {
+        Work::unless_empty(self.y())
+    }
+
+    fn axis(&self, _: &str, axis: usize) -> Axis {
+        // What a causal mask hides depends on the row's place.
+        let coupled = 1 + usize::from(self.causal);
+        Axis::leading(self.y().shape().len().saturating_sub(coupled), axis)
+    }
+
+    fn decomposition(&self) -> Option<Result<Recipe>> {
+        None
     }
 }

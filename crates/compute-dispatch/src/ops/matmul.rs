@@ -137,8 +137,8 @@ impl Tensor {
         b: &'a Self,
         MatmulOptions { settings, bias }: MatmulOptions<&'a Self>,
         y: TensorSpec,
-    ) -> Result<(Matmul, Inputs<'a>)> {
+    ) -> Result<(Matmul, Inputs<'a, 3>)> {
         let op = settings.op(self.spec(), b.spec(), bias.map(Self::spec), y)?;
-        Ok((op, Inputs::new(self, &[Some(b), bias])))
+        Ok((op, Inputs::new([Some(self), Some(b), bias])))
     }
 }

@@ -22,19 +22,22 @@ pub use softmax::SoftmaxOptions;
 
 use crate::Tensor;
 
-/// The buffers of an op's inputs, some of which are optional, without an allocation.
-struct Inputs<'a> {
-    buffers: [&'a Buffer; 4],
+/// The buffers of an op's inputs, of which there are `MOST` at most, without an allocation.
+struct Inputs<'a, const MOST: usize> {
+    buffers: [&'a Buffer; MOST],
     len: usize,
 }
 
-impl<'a> Inputs<'a> {
-    fn new(first: &'a Tensor, rest: &[Option<&'a Tensor>]) -> Self {
+impl<'a, const MOST: usize> Inputs<'a, MOST> {
+    /// Leaves out those that are absent. The first never is.
+    #[inline]
+    fn new(tensors: [Option<&'a Tensor>; MOST]) -> Self {
+        let first = tensors[0].expect("an op's first input is not optional");
         let mut inputs = Self {
-            buffers: [first.buffer(); 4],
-            len: 1,
+            buffers: [first.buffer(); MOST],
+            len: 0,
         };
-        for tensor in rest.iter().flatten() {
+        for tensor in tensors.into_iter().flatten() {
             inputs.buffers[inputs.len] = tensor.buffer();
             inputs.len += 1;
         }
@@ -42,7 +45,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-impl<'a> std::ops::Deref for Inputs<'a> {
+impl<'a, const MOST: usize> std::ops::Deref for Inputs<'a, MOST> {
     type Target = [&'a Buffer];
 
     fn deref(&self) -> &Self::Target {

@@ -162,11 +162,11 @@ impl Tensor {
         residual: Option<&'a Self>,
         options: NormOptions<&'a Self>,
         y: TensorSpec,
-    ) -> Result<(Norm, Inputs<'a>)> {
+    ) -> Result<(Norm, Inputs<'a, 4>)> {
         let op = options.op(kind, self.spec(), y, |tensor| tensor.spec())?;
         Ok((
             op,
-            Inputs::new(self, &[residual, options.weight, options.bias]),
+            Inputs::new([Some(self), residual, options.weight, options.bias]),
         ))
     }
 }

@@ -75,13 +75,13 @@ impl Tensor {
     /// ```
     pub fn softmax_with(&self, options: SoftmaxOptions<'_>) -> Result<Self> {
         let y = self.new_spec();
-        let inputs = Inputs::new(self, &[options.mask]);
+        let inputs = Inputs::new([Some(self), options.mask]);
         self.output_of(options.op(self.spec(), y)?, &inputs, y)
     }
 
     /// Writes [`Tensor::softmax_with`] into `out`.
     pub fn softmax_into(&self, options: SoftmaxOptions<'_>, out: &Self) -> Result<()> {
-        let inputs = Inputs::new(self, &[options.mask]);
+        let inputs = Inputs::new([Some(self), options.mask]);
         out.receive(options.op(self.spec(), out.spec())?, &inputs)
     }
 }
