@@ -2,6 +2,11 @@
 
 typedef Dtype<DTYPE>::Type Element;
 typedef RealOf<Element> Real;
+#ifdef OUTPUT_DTYPE
+typedef Dtype<OUTPUT_DTYPE>::Type Output;
+#else
+typedef Element Output;
+#endif
 
 enum Activation : u32 { NO_ACTIVATION, GELU_ERF, GELU_TANH, RELU, SILU };
 
@@ -96,10 +101,10 @@ template <int N, class T>
 DEVICE Pack<T, N> load_pack(const T *first, i64 stride, int count, bool packed) {
     Pack<T, N> pack = {};
     if (packed) {
-        if (count > 0) pack = *(const Pack<T, N> *)first;
+        if (count > 0) pack = load_global((const Pack<T, N> *)first);
     } else {
         UNROLL for (int i = 0; i < N; i++) {
-            if (i < count) pack.put(i, first[i * stride]);
+            if (i < count) pack.put(i, load_global(first + i * stride));
         }
     }
     return pack;
@@ -119,21 +124,21 @@ struct Bias {
 
 DEVICE Bias load_bias(const Product &product, i64 row, i64 column) {
     Bias bias = {};
-    if (product.bias_is_real) bias.real = *element_at<Real>(product.bias, 0, row, column);
-    else bias.element = *element_at<Element>(product.bias, 0, row, column);
+    if (product.bias_is_real) bias.real = load_global(element_at<Real>(product.bias, 0, row, column));
+    else bias.element = load_global(element_at<Element>(product.bias, 0, row, column));
     return bias;
 }
 
 template <int N> DEVICE void activate(u32 activation, Real *values) {
     if (activation == NO_ACTIVATION) return;
     if (activation == GELU_ERF) {
-        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_erf<Element>(values[i]);
+        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_erf<Output>(values[i]);
     } else if (activation == GELU_TANH) {
-        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_tanh<Element>(values[i]);
+        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_tanh<Output>(values[i]);
     } else if (activation == RELU) {
-        UNROLL for (int i = 0; i < N; i++) values[i] = relu<Element>(values[i]);
+        UNROLL for (int i = 0; i < N; i++) values[i] = relu<Output>(values[i]);
     } else {
-        UNROLL for (int i = 0; i < N; i++) values[i] = silu<Element>(values[i]);
+        UNROLL for (int i = 0; i < N; i++) values[i] = silu<Output>(values[i]);
     }
 }
 
@@ -157,13 +162,13 @@ struct Columns {
     i64 top, left;
     int count;
     bool packed;
-    Element *y;
+    Output *y;
     Real bias[4];
 
     DEVICE Columns(const Product &product, i64 y_offset, i64 top, i64 left)
         : product(product), top(top), left(left), count(count_before(product.n, left, 4)),
           packed(product.y_is_packed && count == 4),
-          y(element_at<Element>(product.y, y_offset, top, left)), bias{} {
+          y(element_at<Output>(product.y, y_offset, top, left)), bias{} {
         if (!product.bias.address || product.bias.row_stride) return;
         if (product.bias_is_real) load_four_biases<Real>();
         else load_four_biases<Element>();
@@ -176,32 +181,48 @@ struct Columns {
         UNROLL for (int i = 0; i < 4; i++) bias[i] = four.get(i);
     }
 
-    DEVICE Pack<Element, 4> read(int row) const {
+    DEVICE Pack<Output, 4> read(int row) const {
         return load_pack<4>(y + row * product.y.row_stride, product.y.column_stride, count, packed);
     }
 
     // Turns the whole sums of the row that is `row` below the top into elements of y.
     DEVICE void finish(int row, Real *values) const {
+        scale_and_shift(values);
+        if ((Real)product.beta != 0 || product.bias.row_stride) add_rare_terms(row, values);
+        activate<4>(product.activation, values);
+        if (packed) return store_packed(row, values);
+        Output *to = y + row * product.y.row_stride;
+        UNROLL for (int i = 0; i < 4; i++) {
+            if (i < count) store_global(to + i * product.y.column_stride, narrow<Output>(values[i]));
+        }
+    }
+
+    // Whether `finish_plainly`, which is short enough to unroll, does all that `deliver` would.
+    DEVICE bool is_plain() const {
+        return packed && !product.sums && (Real)product.beta == 0 && !product.bias.row_stride &&
+               product.activation == NO_ACTIVATION;
+    }
+
+    DEVICE void finish_plainly(int row, Real *values) const {
+        scale_and_shift(values);
+        store_packed(row, values);
+    }
+
+    DEVICE void scale_and_shift(Real *values) const {
         UNROLL for (int i = 0; i < 4; i++) {
             values[i] = multiply_add((Real)product.alpha, values[i], bias[i]);
         }
-        if ((Real)product.beta != 0 || product.bias.row_stride) add_rare_terms(row, values);
-        activate<4>(product.activation, values);
-        Element *to = y + row * product.y.row_stride;
-        if (packed) {
-            Pack<Element, 4> pack;
-            pack.round_from(values);
-            *(Pack<Element, 4> *)to = pack;
-        } else {
-            UNROLL for (int i = 0; i < 4; i++) {
-                if (i < count) to[i * product.y.column_stride] = narrow<Element>(values[i]);
-            }
-        }
+    }
+
+    DEVICE void store_packed(int row, const Real *values) const {
+        Pack<Output, 4> pack;
+        pack.round_from(values);
+        store_global((Pack<Output, 4> *)(y + row * product.y.row_stride), pack);
     }
 
     DEVICE void add_rare_terms(int row, Real *values) const {
         if ((Real)product.beta != 0) {
-            Pack<Element, 4> old = read(row);
+            Pack<Output, 4> old = read(row);
             UNROLL for (int i = 0; i < 4; i++) {
                 values[i] = multiply_add((Real)product.beta, old.get(i), values[i]);
             }
@@ -216,8 +237,13 @@ struct Columns {
     DEVICE void deliver(i64 part, i64 matrix, int row, Real *values) const {
         if (!product.sums) return finish(row, values);
         Real *sums = sums_at(product, part, matrix, top + row, left);
+        if (product.n % 4 == 0) {
+            Pack<Real, 4> pack;
+            pack.round_from(values);
+            return store_global((Pack<Real, 4> *)sums, pack);
+        }
         UNROLL for (int i = 0; i < 4; i++) {
-            if (i < count) sums[i] = values[i];
+            if (i < count) store_global(sums + i, values[i]);
         }
     }
 };
