@@ -371,7 +371,8 @@ unsafe impl Driver for CudaDriver {
         workspace: DevicePtr,
         workspace_size: usize,
     ) -> Result<Box<dyn Blas>> {
+        let architecture = self.compiler.architecture();
         // SAFETY: the context is bound, and the caller gives both away for good.
-        unsafe { crate::blas::open(stream, workspace, workspace_size) }
+        unsafe { crate::blas::open(architecture, stream, workspace, workspace_size) }
     }
 }

@@ -97,6 +97,10 @@ DEVICE u32 round_to_bf16(float value) {
 
 template <class T> DEVICE T shuffle_xor(T value, int lanes) { return __shfl_xor(value, lanes); }
 DEVICE bool wave_any(bool vote) { return __any(vote); }
+#if defined(__clang__) && !__has_builtin(__builtin_amdgcn_exp2f)
+// Before ROCm 6.1, the ordinary function is that one instruction.
+#define __builtin_amdgcn_exp2f __builtin_exp2f
+#endif
 DEVICE float fast_exp2(float x) { return __builtin_amdgcn_exp2f(x); }
 DEVICE float fast_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 DEVICE u32 funnel_right(u32 low, u32 high, u32 bits) {

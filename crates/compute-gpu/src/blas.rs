@@ -3,7 +3,7 @@
 use compute_core::op::Activation;
 use compute_core::{DType, Result};
 
-use crate::driver::DevicePtr;
+use crate::driver::{DevicePtr, Handle};
 
 /// One operand of a [`Gemm`], in BLAS's column-major terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,7 +62,14 @@ pub trait Blas: Send {
         gemm.bias.is_none() && gemm.activation.is_none()
     }
 
-    /// Queues a product that it [accepts](Blas::accepts) on its stream.
+    /// Moves it to another stream.
+    ///
+    /// # Safety
+    /// The stream must be of its device, and alive until it is moved again.
+    unsafe fn set_stream(&mut self, stream: Handle) -> Result<()>;
+
+    /// Queues a product that it [accepts](Blas::accepts) on its stream. An error means that `c`
+    /// is as it was.
     ///
     /// # Safety
     /// Every element that `gemm` describes must be valid until the stream has passed it.

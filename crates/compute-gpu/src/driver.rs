@@ -102,6 +102,11 @@ pub unsafe trait Driver: Send + Sync {
     /// Whether the code of an `Error::Vendor` from this driver means that the device is lost.
     fn is_fatal(&self, code: i32) -> bool;
 
+    /// Why this driver's graphs must not be used, if they are known to give wrong results.
+    fn graph_fault(&self) -> Option<String> {
+        None
+    }
+
     /// Makes this the calling thread's device. Gives what to restore, unless it already was.
     fn bind(&self) -> Result<Option<Handle>>;
     /// Undoes [`Driver::bind`].

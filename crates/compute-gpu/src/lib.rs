@@ -31,3 +31,5 @@ pub use registry::CompiledKernel;
 #[doc(hidden)]
 pub use registry::Registry;
 pub use runtime::{KernelStats, kernel_stats};
+#[doc(hidden)]
+pub use runtime::{vendor_blas, with_own_gemm};

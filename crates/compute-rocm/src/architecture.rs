@@ -61,7 +61,7 @@ impl Comgr {
         // Where HIP links comgr, that copy is the one that hipRTC uses.
         let functions = ComgrFunctions::resolve(&installation.library).or_else(|_| {
             let names = Platform::HOST.comgr_names(installation.hip.version);
-            ComgrFunctions::resolve(&installation.companion(&names)?)
+            installation.companion(&names, |library| ComgrFunctions::resolve(&library))
         });
         let remedy = "install ROCm's comgr package, which hipRTC needs";
         Ok(Self {

@@ -7,17 +7,32 @@ use compute_core::{DType, Error, Result};
 use compute_gpu::blas::{Blas, Gemm, Matrix};
 use compute_gpu::driver::{DevicePtr, Handle};
 
+use crate::architecture::Architecture;
 use crate::driver::{device_pointer, pointer};
+use crate::ffi::hip;
 use crate::ffi::rocblas::*;
-use crate::hip::call;
+use crate::hip::{Hip, call};
 use crate::installation::Installation;
-use crate::library::{returned_string, written_string};
+use crate::library::{Library, returned_string, written_string};
 use crate::platform::Platform;
 use crate::tensile;
+
+/// What HIP says when it refuses a launch. rocBLAS may then report success all the same:
+/// <https://github.com/ROCm/TheRock/issues/7271>. Other errors, such as a kernel that is not in the
+/// first module searched, are ones that it recovers from.
+const REFUSED_LAUNCH: [i32; 6] = [
+    hip::hipErrorInvalidValue,
+    hip::hipErrorInvalidConfiguration,
+    hip::hipErrorInvalidDeviceFunction,
+    hip::hipErrorNoBinaryForGpu,
+    hip::hipErrorLaunchOutOfResources,
+    hip::hipErrorLaunchFailure,
+];
 
 /// The library, known to have kernels for one card.
 pub(crate) struct Rocblas {
     functions: RocblasFunctions,
+    hip: &'static Hip,
     version: String,
     device: String,
 }
@@ -29,16 +44,31 @@ fn is_reported_wrong(version: &str, processor: &str) -> bool {
 }
 
 impl Rocblas {
-    pub(crate) fn load(installation: &Installation, device: &str, processor: &str) -> Result<Self> {
-        let unusable = |detail| Error::Backend {
-            device: device.into(),
-            detail,
-        };
+    /// The first usable one: wheels bring a rocBLAS for each family of cards.
+    pub(crate) fn load(
+        installation: &'static Installation,
+        device: &str,
+        architecture: &Architecture,
+    ) -> Result<Self> {
         let names = Platform::HOST.rocblas_names(installation.hip.version);
-        let library = installation.companion(&names).map_err(unusable)?;
-        let functions = RocblasFunctions::resolve(&library).map_err(unusable)?;
+        let from = |library| Self::of(&library, &installation.hip, device, architecture);
+        installation
+            .companion(&names, from)
+            .map_err(|detail| Error::Backend {
+                device: device.into(),
+                detail,
+            })
+    }
+
+    fn of(
+        library: &Library,
+        hip: &'static Hip,
+        device: &str,
+        architecture: &Architecture,
+    ) -> Result<Self, String> {
         let mut rocblas = Self {
-            functions,
+            functions: RocblasFunctions::resolve(library)?,
+            hip,
             version: String::new(),
             device: device.into(),
         };
@@ -50,7 +80,8 @@ impl Rocblas {
                 rocblas,
                 rocblas_get_version_string(text.as_mut_ptr().cast(), text.len())
             )
-        }?;
+        }
+        .map_err(|error| error.to_string())?;
         // A commit follows the three numbers.
         rocblas.version = written_string(&text)
             .split('.')
@@ -59,17 +90,18 @@ impl Rocblas {
             .join(".");
 
         let folder = tensile::folder(&library.file_of("rocblas_create_handle"), &rocblas.version);
-        if !tensile::has_kernels(&folder, processor) {
+        let processor = architecture.processor();
+        if !tensile::has_kernels(&folder, architecture.name()) {
             let (version, folder) = (&rocblas.version, folder.display());
-            return Err(unusable(format!(
+            return Err(format!(
                 "rocBLAS {version} has no kernels for {processor} in {folder}"
-            )));
+            ));
         }
         if is_reported_wrong(&rocblas.version, processor) {
             let version = &rocblas.version;
-            return Err(unusable(format!(
+            return Err(format!(
                 "rocBLAS {version} is reported to give wrong results on {processor}"
-            )));
+            ));
         }
         Ok(rocblas)
     }
@@ -122,6 +154,7 @@ impl Rocblas {
         if code == rocblas_status_success {
             return Ok(());
         }
+        self.hip.take_last_error();
         // SAFETY: it returns a static string for any status.
         let status = unsafe { returned_string((self.functions.rocblas_status_to_string)(code)) };
         Err(Error::Vendor { call, status, code })
@@ -136,6 +169,12 @@ pub(crate) struct RocblasHandle {
 impl Blas for RocblasHandle {
     fn name(&self) -> String {
         format!("rocBLAS {}", self.rocblas.version)
+    }
+
+    unsafe fn set_stream(&mut self, stream: Handle) -> Result<()> {
+        let (handle, stream) = (pointer(self.handle), pointer(stream));
+        // SAFETY: the caller vouches for the stream.
+        unsafe { call!(self.rocblas, rocblas_set_stream(handle, stream)) }
     }
 
     // `allow_tf32` is a permission, which is not used: rocBLAS stays in its exact math mode.
@@ -163,7 +202,9 @@ impl Blas for RocblasHandle {
                 rocblas_operation_none
             }
         };
-        let Gemm { a, b, c, .. } = gemm;
+        let (Gemm { a, b, c, .. }, hip) = (gemm, self.rocblas.hip);
+        // An error that was left from before would look like this call's.
+        hip.take_last_error();
         // SAFETY: the caller vouches for the matrices. The scalars have the compute type, and are
         // read before this returns.
         #[rustfmt::skip]
@@ -179,7 +220,16 @@ impl Blas for RocblasHandle {
                 gemm.batch, compute_type, rocblas_gemm_algo_standard, 0, rocblas_gemm_flags_none,
             ))
         };
-        queued
+        queued?;
+        let status = hip.take_last_error();
+        if REFUSED_LAUNCH.contains(&status) {
+            let status = hip.status_name(status);
+            return Err(Error::Backend {
+                device: self.rocblas.device.clone(),
+                detail: format!("rocBLAS reported success, but its launch gave {status}"),
+            });
+        }
+        Ok(())
     }
 }
 

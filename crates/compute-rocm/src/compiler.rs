@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr;
+use std::sync::{Mutex, PoisonError};
 
 use compute_core::{Error, Result};
 use compute_gpu::abilities::Abilities;
@@ -17,20 +18,24 @@ use crate::platform::Platform;
 
 const FIXED_OPTIONS: [&str; 2] = ["-std=c++17", "-O3"];
 
+/// Held for each compile in ROCm 5, whose hipRTC crashes when two threads use it.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
 pub(crate) struct Hiprtc {
     functions: HiprtcFunctions,
     pub(crate) architecture: Architecture,
     abilities: Abilities,
     version: String,
+    thread_safe: bool,
 }
 
 impl Hiprtc {
     pub(crate) fn new(installation: &Installation, architecture: &str) -> Result<Self> {
         let architecture = Architecture::checked(installation, architecture)?;
         // It is part of HIP's library in ROCm 5, a library of its own in 7, and both in 6.
+        let names = Platform::HOST.hiprtc_names(installation.hip.version);
         let functions = installation
-            .companion(&Platform::HOST.hiprtc_names(installation.hip.version))
-            .and_then(|library| HiprtcFunctions::resolve(&library))
+            .companion(&names, |library| HiprtcFunctions::resolve(&library))
             .or_else(|reason| HiprtcFunctions::resolve(&installation.library).map_err(|_| reason))
             .map_err(|reason| unavailable(reason, "install ROCm's hipRTC package"))?;
         // `hiprtcVersion` is the same in every release.
@@ -44,6 +49,7 @@ impl Hiprtc {
             abilities: crate::abilities::of(architecture.processor()),
             architecture,
             version,
+            thread_safe: installation.hip.version.major >= 6,
         })
     }
 
@@ -80,6 +86,8 @@ impl Compiler for Hiprtc {
 
     fn compile(&self, name: &str, source: &str, options: &[String]) -> Result<Vec<u8>> {
         let options = self.all_options(options)?;
+        let wait = || ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = (!self.thread_safe).then(wait);
         let program = Program::new(self, name, source)?;
         match program.compile(&options) {
             Ok(()) => program.code(),

@@ -1,8 +1,10 @@
 //! One open device, as the shared runtime sees it.
 #![expect(non_upper_case_globals, reason = "HIP's statuses keep their C names")]
 
+use std::collections::HashMap;
 use std::ffi::{CStr, c_void};
 use std::ptr::{self, NonNull};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use compute_core::{DeviceInfo, Error, Result};
 use compute_gpu::blas::Blas;
@@ -24,12 +26,17 @@ const FATAL_ERRORS: [i32; 6] = [
     hipErrorLaunchFailure,
 ];
 
+/// Covers the 32 or 128 MiB that a rocBLAS handle starts with, and hipBLASLt's 26 MB.
+const BLAS_HANDLE_MEMORY: usize = 192 << 20;
+
 pub(crate) struct HipDriver {
     installation: &'static Installation,
     hip: &'static Hip,
     ordinal: i32,
     info: DeviceInfo,
     compiler: Hiprtc,
+    /// The image of each loaded module, which HIP goes on pointing at.
+    images: Mutex<HashMap<usize, Box<[u8]>>>,
 }
 
 pub(crate) fn pointer(handle: Handle) -> *mut c_void {
@@ -80,7 +87,46 @@ impl HipDriver {
             ordinal,
             info,
             compiler,
+            images: Mutex::default(),
         })
+    }
+
+    fn images(&self) -> MutexGuard<'_, HashMap<usize, Box<[u8]>>> {
+        self.images.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `hipErrorLaunchFailure` means a fault, but also a block above the kernel's launch bounds.
+    ///
+    /// # Safety
+    /// The function must be alive.
+    unsafe fn check_launch_bounds(&self, function: Handle, block: [u32; 3]) -> Result<()> {
+        let (mut bound, attribute) = (0, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        let function = pointer(function);
+        // SAFETY: it writes one integer.
+        unsafe {
+            call!(
+                self.hip,
+                hipFuncGetAttribute(&mut bound, attribute, function)
+            )
+        }?;
+        if block.iter().product::<u32>() <= bound.cast_unsigned() {
+            return Ok(());
+        }
+        Err(Error::TooLarge {
+            what: format!("a block of {block:?} threads, for this kernel's launch bounds"),
+            limit: bound.cast_unsigned().into(),
+        })
+    }
+
+    /// Does what creating a rocBLAS handle will. Where rocBLAS uses hipBLASLt, that ends the process
+    /// if it cannot allocate, or if a capture on any thread forbids its blocking fill.
+    fn rehearse_blas_handle(&self) -> Result<()> {
+        let memory = self.alloc(BLAS_HANDLE_MEMORY)?;
+        // SAFETY: the memory is larger than the fill, and freeing it waits for that.
+        unsafe {
+            let filled = call!(self.hip, hipMemset(device_pointer(memory), 0, 4));
+            filled.and(self.free(memory))
+        }
     }
 
     fn allocated(&self, size: usize, allocation: Result<Handle>) -> Result<Handle> {
@@ -112,6 +158,10 @@ unsafe impl Driver for HipDriver {
 
     fn is_fatal(&self, code: i32) -> bool {
         FATAL_ERRORS.contains(&code)
+    }
+
+    fn graph_fault(&self) -> Option<String> {
+        self.hip.graph_fault()
     }
 
     fn bind(&self) -> Result<Option<Handle>> {
@@ -281,13 +331,19 @@ unsafe impl Driver for HipDriver {
     }
 
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle> {
-        // SAFETY: the caller vouches that the image is whole.
-        created(|out| unsafe { call!(self.hip, hipModuleLoadData(out, image.as_ptr().cast())) })
+        let image = Box::<[u8]>::from(image);
+        let start = image.as_ptr().cast();
+        // SAFETY: the caller vouches that the image is whole, and it is kept with the module.
+        let module = created(|out| unsafe { call!(self.hip, hipModuleLoadData(out, start)) })?;
+        self.images().insert(module.0, image);
+        Ok(module)
     }
 
     unsafe fn unload_module(&self, module: Handle) -> Result<()> {
         // SAFETY: the contract.
-        unsafe { call!(self.hip, hipModuleUnload(pointer(module))) }
+        unsafe { call!(self.hip, hipModuleUnload(pointer(module))) }?;
+        self.images().remove(&module.0);
+        Ok(())
     }
 
     unsafe fn function(&self, module: Handle, name: &CStr) -> Result<Option<Handle>> {
@@ -316,7 +372,7 @@ unsafe impl Driver for HipDriver {
             ..
         } = *geometry;
         // SAFETY: the contract, and the caller vouches for the arguments.
-        unsafe {
+        let launched = unsafe {
             call!(
                 self.hip,
                 hipModuleLaunchKernel(
@@ -333,7 +389,12 @@ unsafe impl Driver for HipDriver {
                     ptr::null_mut(),
                 )
             )
+        };
+        if matches!(launched, Err(Error::Vendor { code, .. }) if code == hipErrorLaunchFailure) {
+            // SAFETY: the contract.
+            unsafe { self.check_launch_bounds(function, block) }?;
         }
+        launched
     }
 
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
@@ -355,7 +416,7 @@ unsafe impl Driver for HipDriver {
                     hipGraphInstantiate(out, graph, no_node, no_log, 0)
                 )
             });
-            (self.hip.functions.hipGraphDestroy)(graph);
+            _ = call!(self.hip, hipGraphDestroy(graph));
             executable
         }
     }
@@ -376,8 +437,12 @@ unsafe impl Driver for HipDriver {
         workspace: DevicePtr,
         workspace_size: usize,
     ) -> Result<Box<dyn Blas>> {
-        let processor = self.compiler.architecture.processor();
-        let rocblas = Rocblas::load(self.installation, &self.info.id, processor)?;
+        let rocblas = Rocblas::load(
+            self.installation,
+            &self.info.id,
+            &self.compiler.architecture,
+        )?;
+        self.rehearse_blas_handle()?;
         // SAFETY: the contract; the stream and workspace are given for good.
         Ok(Box::new(unsafe {
             rocblas.open(stream, workspace, workspace_size)

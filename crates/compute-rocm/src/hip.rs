@@ -18,8 +18,14 @@ macro_rules! call {
 }
 pub(crate) use call;
 
-/// Older releases lack stream capture.
-const OLDEST_MAJOR_VERSION: i32 = 5;
+/// Debian 12's: the oldest release that is seen to compile our kernels.
+pub(crate) const OLDEST_RELEASE: (i32, i32) = (5, 2);
+
+/// The starts of the names of graphics processors that are part of a CPU. HIP calls none integrated
+/// before 6.2.
+const INTEGRATED: [&str; 9] = [
+    "gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx115",
+];
 
 pub(crate) struct Hip {
     pub(crate) functions: HipFunctions,
@@ -49,8 +55,9 @@ impl Hip {
         unsafe { call!(hip, hipRuntimeGetVersion(&mut number)) }
             .map_err(|error| error.to_string())?;
         hip.version = Version::decode(number);
-        if hip.version.major < OLDEST_MAJOR_VERSION {
-            return Err(format!("HIP {} is too old", hip.version));
+        if hip.version.release() < OLDEST_RELEASE {
+            let (version, file) = (hip.version, library.file_of("hipInit"));
+            return Err(format!("HIP {version} ({}) is too old", file.display()));
         }
         Ok(hip)
     }
@@ -60,9 +67,32 @@ impl Hip {
         if code == hipSuccess {
             return Ok(());
         }
-        // SAFETY: it returns a static string for any status.
-        let status = unsafe { returned_string((self.functions.hipGetErrorName)(code)) };
+        self.take_last_error();
+        let status = self.status_name(code);
         Err(Error::Vendor { call, status, code })
+    }
+
+    /// HIP 7 keeps a thread's last error until this reads it, and another library would take it for
+    /// a failure of its own. Earlier versions give the status of the last call.
+    pub(crate) fn take_last_error(&self) -> i32 {
+        // SAFETY: it takes nothing.
+        unsafe { (self.functions.hipGetLastError)() }
+    }
+
+    pub(crate) fn status_name(&self, code: i32) -> String {
+        // SAFETY: it returns a static string for any status.
+        unsafe { returned_string((self.functions.hipGetErrorName)(code)) }
+    }
+
+    /// Why this release's graphs cannot be trusted, if they cannot.
+    pub(crate) fn graph_fault(&self) -> Option<String> {
+        match self.version.release() {
+            // 5.2 runs a module's kernel at once, and leaves it out of the graph.
+            (5, _) => Some("HIP 5 may leave kernels out of a graph".into()),
+            // https://github.com/ROCm/clr/issues/279 and https://github.com/ROCm/hip/issues/3887
+            (7, 2) => Some("HIP 7.2's graphs are reported to give wrong results".into()),
+            _ => None,
+        }
     }
 
     pub(crate) fn device_count(&self) -> Result<usize> {
@@ -101,7 +131,8 @@ impl Hip {
         gpu.wave_size = attribute(hipDeviceAttributeWarpSize)?;
         gpu.compute_units = attribute(hipDeviceAttributeMultiprocessorCount)?;
         gpu.total_memory = total_memory as u64;
-        gpu.integrated = attribute(hipDeviceAttributeIntegrated)? != 0;
+        gpu.integrated = attribute(hipDeviceAttributeIntegrated)? != 0
+            || INTEGRATED.iter().any(|name| architecture.starts_with(name));
         gpu.pci_address = format!(
             "{:04x}:{:02x}:{:02x}.0",
             attribute(hipDeviceAttributePciDomainID)?,

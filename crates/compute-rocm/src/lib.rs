@@ -1,7 +1,7 @@
 //! A ROCm backend for AMD GPUs that needs no SDK to build.
 //!
 //! HIP, hipRTC and rocBLAS are loaded when they are first needed, so a program that uses this
-//! crate also starts on a machine without them. ROCm 5, 6 and 7 are found through `ROCM_PATH`,
+//! crate also starts on a machine without them. ROCm 5.2 to 7 is found through `ROCM_PATH`,
 //! `HIP_PATH`, the loader's path and the standard folders.
 //!
 //! ```

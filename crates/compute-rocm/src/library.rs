@@ -21,16 +21,6 @@ impl Library {
         }
     }
 
-    /// Opens the first of `names` that is in one of `folders`.
-    pub(crate) fn open_in(folders: &[PathBuf], names: &[String]) -> Option<Result<Self, String>> {
-        let mut paths = folders
-            .iter()
-            .flat_map(|folder| names.iter().map(|name| folder.join(name)));
-        paths
-            .find(|path| path.is_file())
-            .map(|path| Self::open(&path))
-    }
-
     /// The library of this name, if the process has loaded it already.
     pub(crate) fn already_loaded(name: &str) -> Option<Self> {
         #[cfg(unix)]

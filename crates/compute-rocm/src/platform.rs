@@ -32,23 +32,22 @@ impl Platform {
     pub(crate) fn hiprtc_names(self, hip: Version) -> Vec<String> {
         match self {
             Self::Linux => sonames("libhiprtc", &[hip.major]),
-            Self::Windows => vec![format!("hiprtc{:02}{:02}.dll", hip.major, hip.minor)],
+            Self::Windows => dll_names("hiprtc", hip),
         }
     }
 
     pub(crate) fn comgr_names(self, hip: Version) -> Vec<String> {
-        let [likely, other] = if (hip.major, hip.minor) >= (6, 4) {
+        let [likely, other] = if hip.release() >= (6, 4) {
             [3, 2]
         } else {
             [2, 3]
         };
         match self {
             Self::Linux => sonames("libamd_comgr", &[likely, other]),
-            Self::Windows => vec![
-                format!("amd_comgr{:02}{:02}.dll", hip.major, hip.minor),
-                format!("amd_comgr_{likely}.dll"),
-                "amd_comgr.dll".into(),
-            ],
+            Self::Windows => {
+                let others = [format!("amd_comgr_{likely}.dll"), "amd_comgr.dll".into()];
+                [dll_names("amd_comgr", hip), others.into()].concat()
+            }
         }
     }
 
@@ -96,15 +95,50 @@ impl Platform {
             .collect()
     }
 
+    /// The folders of the installation that the HIP library `file` belongs to.
+    pub(crate) fn folders_with(self, file: &Path) -> Vec<PathBuf> {
+        // A folder of links, such as a Nix or Spack view, may leave some libraries out.
+        let files = [file.into()].into_iter().chain(file.canonicalize());
+        let mut folders = Vec::new();
+        for folder in files.filter_map(|file| Some(file.parent()?.to_owned())) {
+            let wheels = library_wheels(&folder);
+            folders.push(folder);
+            folders.extend(wheels.iter().flat_map(|root| self.library_folders(root)));
+        }
+        // There the display driver brings HIP, and the SDK brings the rest.
+        if self == Self::Windows {
+            folders.extend([self.chosen_folders(), self.standard_folders()].concat());
+        }
+        folders
+    }
+
+    /// Recent packages put each release in a folder such as `core-7.14` under the root.
     fn library_folders(self, root: &Path) -> Vec<PathBuf> {
         let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
-        match self {
-            Self::Linux => ["lib", "lib64", &multiarch]
-                .map(|folder| root.join(folder))
-                .into(),
-            Self::Windows => vec![root.join("bin")],
-        }
+        let names: &[&str] = match self {
+            Self::Linux => &["lib", "lib64", &multiarch],
+            Self::Windows => &["bin"],
+        };
+        let roots = [root.into()].into_iter().chain(newest_first(root, "core-"));
+        roots
+            .flat_map(|root| names.iter().map(move |name| root.join(name)))
+            .collect()
     }
+}
+
+/// If `folder` is that of HIP in AMD's Python wheels, the packages that hold rocBLAS.
+fn library_wheels(folder: &Path) -> Vec<PathBuf> {
+    let is_named = |path: &Path, start: &str| {
+        let name = path.file_name();
+        name.is_some_and(|name| name.to_string_lossy().starts_with(start))
+    };
+    let core = folder.parent().filter(|it| is_named(it, "_rocm_sdk_"));
+    let packages = core.and_then(|core| core.parent()?.read_dir().ok());
+    let packages = packages.into_iter().flatten().flatten();
+    let mut wheels: Vec<_> = packages.map(|package| package.path()).collect();
+    wheels.retain(|package| is_named(package, "_rocm_sdk_libraries"));
+    wheels.sort();
+    wheels
 }
 
 fn sonames(stem: &str, versions: &[i32]) -> Vec<String> {
@@ -112,6 +146,13 @@ fn sonames(stem: &str, versions: &[i32]) -> Vec<String> {
         .iter()
         .map(|version| format!("{stem}.so.{version}"));
     versioned.chain([format!("{stem}.so")]).collect()
+}
+
+/// Builds of 7.10 to 7.13 give the minor number three digits.
+fn dll_names(stem: &str, Version { major, minor, .. }: Version) -> Vec<String> {
+    let mut names = vec![format!("{stem}{major:02}{minor:02}.dll")];
+    names.extend((minor >= 10).then(|| format!("{stem}{major:02}{minor:03}.dll")));
+    names
 }
 
 /// The folders in `parent` whose name is `prefix` and a version.
@@ -147,6 +188,30 @@ mod tests {
         }
         let expected = ["rocm-7.0", "rocm-6.10.0", "rocm-6.2.4"].map(|name| opt.path().join(name));
         assert_eq!(newest_first(opt.path(), "rocm-"), expected);
+    }
+
+    #[test]
+    fn trap_windows_names_with_a_minor_of_three_digits() {
+        let (windows, hip) = (Platform::Windows, Version::decode(71_360_850));
+        assert!(windows.hip_names().contains(&"amdhip64_7.dll".into()));
+        assert_eq!(
+            windows.hiprtc_names(hip),
+            ["hiprtc0713.dll", "hiprtc07013.dll"]
+        );
+        assert_eq!(
+            windows.comgr_names(hip)[..3],
+            ["amd_comgr0713.dll", "amd_comgr07013.dll", "amd_comgr_3.dll"]
+        );
+    }
+
+    #[test]
+    fn a_windows_wheel_has_its_libraries_in_bin() {
+        let packages = tempfile::tempdir().unwrap();
+        let libraries = packages.path().join("_rocm_sdk_libraries_gfx120X_all");
+        std::fs::create_dir(&libraries).unwrap();
+        let hip = packages.path().join("_rocm_sdk_core/bin/amdhip64_7.dll");
+        let folders = Platform::Windows.folders_with(&hip);
+        assert!(folders.contains(&libraries.join("bin")), "{folders:?}");
     }
 
     #[test]

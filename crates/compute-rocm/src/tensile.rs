@@ -18,6 +18,7 @@ pub(crate) fn folder(library: &Path, version: &str) -> PathBuf {
         "../../Tensile/library",
         "library",
         "../rocblas/library",
+        "../Tensile/library",
         &debian,
     ]
     .into_iter()
@@ -26,13 +27,23 @@ pub(crate) fn folder(library: &Path, version: &str) -> PathBuf {
     .unwrap_or_else(|| beside.join("rocblas/library"))
 }
 
-pub(crate) fn has_kernels(folder: &Path, processor: &str) -> bool {
-    let own_folder = folder.join(processor);
-    let folder = if own_folder.exists() {
-        &own_folder
-    } else {
-        folder
-    };
+/// Whether `folder` has kernels for an architecture such as `gfx90a:sramecc+:xnack-`.
+pub(crate) fn has_kernels(folder: &Path, architecture: &str) -> bool {
+    let mut parts = architecture.split(':');
+    let processor = parts.next().unwrap_or(architecture);
+    let xnack = parts.find(|feature| feature.starts_with("xnack"));
+    // Some revisions of a card take the strict set. A rocBLAS that has one fails a call for which
+    // it has no kernels, and does not abort.
+    let strict = format!("{processor}-strict");
+    has_set(folder, processor, xnack)
+        || (folder.join(&strict).exists() && has_set(folder, &strict, xnack))
+}
+
+fn has_set(folder: &Path, processor: &str, xnack: Option<&str>) -> bool {
+    let variant = xnack.map(|xnack| format!("{processor}-{xnack}"));
+    let mut subfolders = variant.as_deref().into_iter().chain([processor]);
+    let own_folder = subfolders.find(|name| folder.join(name).exists());
+    let folder = folder.join(own_folder.unwrap_or_default());
     let has_index = |stem: &str| {
         ["dat", "yaml"]
             .iter()

@@ -42,6 +42,10 @@ impl Vendor for Rocm {
         if let Ok(installation) = Installation::get() {
             let (version, file) = (installation.hip.version, installation.file.display());
             facts.push(("HIP".into(), format!("{version} ({file})")));
+            if version.major < 7 {
+                let effect = "this HIP ends the process; from 7 on, it is an error";
+                facts.push(("kernel fault".into(), effect.into()));
+            }
             facts.extend(
                 installation
                     .rejected

@@ -17,6 +17,11 @@ impl Version {
             patch: number % 100_000,
         }
     }
+
+    /// The major and minor numbers, which are those of the ROCm release too.
+    pub(crate) fn release(self) -> (i32, i32) {
+        (self.major, self.minor)
+    }
 }
 
 impl fmt::Display for Version {

@@ -4,6 +4,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <set>
 
@@ -71,7 +72,16 @@ std::recursive_mutex& big_lock() {
   return *lock;
 }
 
+LastError& last_error() {
+  thread_local LastError error{};
+  return error;
+}
+
+int failed(int status) { return last_error().of_last_call = last_error().unread = status; }
+
 bool intercept(const char* name, int& status) {
+  bool is_hip = !strncmp(name, "hip", 3) && strncmp(name, "hiprtc", 6);
+  if (is_hip) last_error().of_last_call = Success;
   Ledger& state = ledger();
   std::lock_guard<std::mutex> guard(state.lock);
   state.calls[name]++;
@@ -90,6 +100,7 @@ bool intercept(const char* name, int& status) {
   if (fails) {
     state.calls["failed"]++;
     if (fault.status) status = fault.status;
+    if (is_hip) failed(status);
     return true;
   }
   status = Success;

@@ -77,4 +77,12 @@ void require_no_capture(const char* what) {
   if (thread_captures() || global_captures()) violation("%s during a stream capture", what);
 }
 
+bool invalidate_captures() {
+  bool any = false;
+  for (Stream* stream : streams) {
+    if (stream->capture) any = stream->invalidated = true;
+  }
+  return any;
+}
+
 }  // namespace sim

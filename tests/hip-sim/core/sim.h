@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -25,7 +26,9 @@ enum Status : int {
   NotFound = 500,
   NotReady = 600,
   IllegalAddress = 700,
+  LaunchFailure = 719,
   CaptureInvalidated = 901,
+  CaptureImplicit = 906,
   Unknown = 999,
 };
 
@@ -37,12 +40,25 @@ extern const int rocm_major __attribute__((visibility("hidden")));
 // Ends the process with status 99: the caller broke a rule that hardware may let pass.
 [[noreturn]] void violation(const char* format, ...) __attribute__((format(printf, 1, 2)));
 std::string setting(const char* name, const char* fallback = "");
+// The release of the library that this is linked into, as 702 for 7.2.
+static inline int release_number() {
+  const char* usual = rocm_major == 5 ? "7" : rocm_major == 6 ? "3" : "1";
+  return rocm_major * 100 + atoi(setting("HIP_SIM_MINOR", usual).c_str());
+}
 // Guards all state. Kernels run while it is held.
 std::recursive_mutex& big_lock();
 
 // Counts a call. True if it must return `status` at once, because it was told to fail or to do
 // nothing. `status` comes in as the error that such a call usually gives.
 bool intercept(const char* name, int& status);
+
+// What hipGetLastError gives on this thread: the last call's status, or from ROCm 7 the last error.
+struct LastError {
+  int of_last_call, unread;
+};
+LastError& last_error();
+// Notes the error of a HIP call, and gives it back.
+int failed(int status);
 
 #define SIM_CALL_UNLOCKED(usual_error) \
   if (int status = usual_error; sim::intercept(__func__, status)) return status
@@ -113,6 +129,7 @@ struct Stream {
   uint64_t submitted = 0;
   uint64_t started = 0;
   std::vector<Work>* capture = nullptr;
+  bool invalidated = false;  // Its capture was spoilt, and it takes no work.
 
   void submit(Work work);
   void run_until(uint64_t position);
@@ -128,5 +145,10 @@ void finish_device(int device);
 int& thread_captures();
 int& global_captures();
 void require_no_capture(const char* what);
+// What a blocking call does to the captures of all threads. True if there was any.
+bool invalidate_captures();
+
+#define SIM_REQUIRE_VALID(stream) \
+  if (sim::stream_from(stream).invalidated) return sim::failed(sim::CaptureInvalidated)
 
 }  // namespace sim

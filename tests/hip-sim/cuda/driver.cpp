@@ -5,8 +5,11 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
+
+#include "../core/code_object.h"
 
 // HIP has CUDA's statuses, and its handles and flags are as wide.
 template <class... Arguments>
@@ -114,7 +117,11 @@ extern "C" CUresult cuEventElapsedTime(float* out, CUevent start, CUevent end) {
 }
 
 CUresult cuModuleLoadData(CUmodule* out, const void* image) {
-  return bound("hipModuleLoadData", out, image);
+  // CUDA copies the image, and HIP does not.
+  sim::CodeObject header;
+  memcpy(&header, image, sizeof header);
+  size_t size = sizeof header + header.size;
+  return bound("hipModuleLoadData", out, memcpy(malloc(size), image, size));
 }
 CUresult cuModuleUnload(CUmodule module) { return bound("hipModuleUnload", module); }
 CUresult cuModuleGetFunction(CUfunction* out, CUmodule module, const char* name) {

@@ -1,4 +1,6 @@
 // HIP: versions, errors, and finding and describing devices.
+#include <utility>
+
 #include "properties.h"
 
 using namespace sim;
@@ -8,7 +10,7 @@ namespace {
 bool exists(int device) { return device >= 0 && device < int(cards().size()); }
 
 // No real release has this patch number, so a kernel cache never mixes the two.
-int version() { return rocm_major * 10'000'000 + (rocm_major == 5 ? 7 : 1) * 100'000 + 99'999; }
+int version() { return release_number() * 100'000 + 99'999; }
 
 }  // namespace
 
@@ -81,9 +83,10 @@ int hipDeviceGetAttribute(int* value, int attribute, int device) {
   if (!exists(device)) return InvalidDevice;
   const Card& card = cards()[device];
   switch (attribute) {
-    case 5: *value = 1'700'000; break;         // ClockRate
-    case 16: *value = card.integrated; break;  // Integrated
-    case 19: *value = 4 << 20; break;          // L2CacheSize
+    case 16: *value = card.integrated && release_number() >= 602; break;  // Integrated
+
+    case 5: *value = 1'700'000; break;  // ClockRate
+    case 19: *value = 4 << 20; break;   // L2CacheSize
     case 26:
     case 27:
     case 28: *value = max_block_threads; break;  // MaxBlockDim
@@ -105,8 +108,10 @@ int hipDeviceGetAttribute(int* value, int attribute, int device) {
   return Success;
 }
 
-// Its meaning changed in ROCm 7, so callers must go by each call's own status.
-int hipGetLastError() { violation("hipGetLastError means different things across ROCm versions"); }
+int hipGetLastError() {
+  LastError error = std::exchange(last_error(), {});
+  return rocm_major >= 7 ? error.unread : error.of_last_call;
+}
 
 const char* hipGetErrorName(int status) {
   switch (status) {
@@ -122,6 +127,8 @@ const char* hipGetErrorName(int status) {
     case NotFound: return "hipErrorNotFound";
     case NotReady: return "hipErrorNotReady";
     case IllegalAddress: return "hipErrorIllegalAddress";
+    case LaunchFailure: return "hipErrorLaunchFailure";
+    case CaptureImplicit: return "hipErrorStreamCaptureImplicit";
     case CaptureInvalidated: return "hipErrorStreamCaptureInvalidated";
     default: return "hipErrorUnknown";
   }

@@ -54,7 +54,7 @@ int hipStreamBeginCapture(Stream* stream, int mode) {
   return Success;
 }
 
-// As on hardware, the capture is over even when this fails.
+// The capture is over even when this fails, but before 7.14 the stream then takes no more work.
 int hipStreamEndCapture(Stream* stream, void** out) {
   std::lock_guard<std::recursive_mutex> guard(big_lock());
   check_handle("stream", stream);
@@ -67,7 +67,11 @@ int hipStreamEndCapture(Stream* stream, void** out) {
   std::shared_ptr<std::vector<Work>> nodes(stream->capture);
   stream->capture = nullptr;
   *out = nullptr;
+  bool invalidated = stream->invalidated;
+  stream->invalidated = release_number() < 714;
   SIM_CALL_UNLOCKED(CaptureInvalidated);
+  if (invalidated) return failed(CaptureInvalidated);
+  stream->invalidated = false;
   *out = new Graph{stream->device, nodes};
   add_handle("graph", *out);
   return Success;
@@ -88,6 +92,9 @@ int hipGraphLaunch(void* handle, Stream* stream) {
   check_handle("executable graph", handle);
   Graph& graph = *static_cast<Graph*>(handle);
   require_current(graph.device, "the graph");
+  SIM_REQUIRE_VALID(stream);
+  // Stands for the wrong results that are reported of that release.
+  if (release_number() == 702) return Success;
   // HIP does not promise that a queued launch outlives its executable graph.
   stream_from(stream).submit([handle, nodes = graph.nodes] {
     check_handle("executable graph", handle);

@@ -19,7 +19,7 @@ int allocate_on(int device, void** out, size_t size) {
   if (cards().empty()) return NoDevice;
   if (size == 0) return Success;
   *out = allocate(device, size);
-  if (!*out) return OutOfMemory;
+  if (!*out) return failed(OutOfMemory);
   add_handle(device == pinned_host ? "pinned allocation" : "allocation", *out);
   return Success;
 }
@@ -68,6 +68,7 @@ void submit_copy(Stream& stream, void* to, int to_side, const void* from, int fr
 
 int copy(void* to, const void* from, size_t size, int kind, Stream* handle) {
   if (kind < HostToHost || kind > Inferred) violation("%d is not a kind of copy", kind);
+  SIM_REQUIRE_VALID(handle);
   Stream& stream = stream_from(handle);
   auto side = [&](const void* address, CopyKind on_device) {
     if (kind == Inferred && device_at(address) >= 0) return device_at(address);
@@ -79,6 +80,7 @@ int copy(void* to, const void* from, size_t size, int kind, Stream* handle) {
 
 template <class Element>
 int fill(void* start, Element value, size_t count, Stream* handle) {
+  SIM_REQUIRE_VALID(handle);
   Stream& stream = stream_from(handle);
   if (count == 0) return Success;
   if (uintptr_t(start) % sizeof value) violation("a fill at %p is misaligned", start);
@@ -145,6 +147,7 @@ int hipMemGetAddressRange(void** start, size_t* size, void* address) {
 int hipMemcpy(void* to, const void* from, size_t size, int kind) {
   SIM_CALL(Unknown);
   require_no_capture(__func__);
+  if (invalidate_captures()) return failed(CaptureImplicit);
   copy(to, from, size, kind, nullptr);
   stream_from(nullptr).finish();
   return Success;
@@ -164,6 +167,8 @@ int hipMemcpyPeerAsync(void* to, int to_device, const void* from, int from_devic
 
 int hipMemset(void* start, int value, size_t size) {
   SIM_CALL(Unknown);
+  require_no_capture(__func__);
+  if (invalidate_captures()) return failed(CaptureImplicit);
   return fill(start, uint8_t(value), size, nullptr);
 }
 

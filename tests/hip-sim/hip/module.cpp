@@ -28,6 +28,13 @@ struct Module {
   size_t shared_size;
   void (*touch_shared)();
   std::map<std::string, Function> functions;
+  // HIP makes no copy of the image.
+  std::string_view image{};
+  uint64_t image_hash = 0;
+
+  void check_image() const {
+    if (hash(image) != image_hash) violation("the image of a loaded module was freed or changed");
+  }
 
   char* shared() const {
     void* start = nullptr;
@@ -76,9 +83,7 @@ void check_geometry(const Function& function, dim3 grid, dim3 block, size_t shar
     }
   }
   unsigned count = block.x * block.y * block.z;
-  if (count > function.entry->max_threads || count > max_block_threads) {
-    violation("kernel %s: a block of %u threads is past its bound", name, count);
-  }
+  if (count > max_block_threads) violation("kernel %s: a block of %u threads", name, count);
   if (shared > max_shared_bytes) violation("kernel %s: %zu bytes of shared memory", name, shared);
 }
 
@@ -138,7 +143,8 @@ int hipModuleLoadData(void** out, const char* image) {
   }
   void* library = open_library(bytes);
   auto touch = reinterpret_cast<void (*)()>(dlsym(library, "hip_sim_touch_shared"));
-  *out = new Module{current_device(), library, thread_local_size(bytes), touch, {}};
+  std::string_view whole(image, sizeof code + code.size);
+  *out = new Module{current_device(), library, thread_local_size(bytes), touch, {}, whole, hash(whole)};
   add_handle("module", *out);
   return Success;
 }
@@ -147,6 +153,7 @@ int hipModuleUnload(void* handle) {
   SIM_CALL(Unknown);
   remove_handle("module", handle);
   auto* module = static_cast<Module*>(handle);
+  module->check_image();
   for (auto& [name, function] : module->functions) remove_handle("function", &function);
   dlclose(module->library);
   delete module;
@@ -157,8 +164,9 @@ int hipModuleGetFunction(void** out, void* handle, const char* name) {
   SIM_CALL(Unknown);
   check_handle("module", handle);
   auto* module = static_cast<Module*>(handle);
+  module->check_image();
   void* entry = dlsym(module->library, ("hip_sim_entry_" + std::string(name)).c_str());
-  if (!entry) return NotFound;
+  if (!entry) return failed(NotFound);
   *out = &(module->functions[name] = {name, static_cast<hip_sim::Entry*>(entry), module});
   add_handle("function", *out);
   return Success;
@@ -187,7 +195,11 @@ int hipModuleLaunchKernel(void* handle, unsigned grid_x, unsigned grid_y, unsign
   require_current(function->module->device, "the kernel");
   dim3 grid{grid_x, grid_y, grid_z}, block{block_x, block_y, block_z};
   check_geometry(*function, grid, block, shared);
+  if (block_x * block_y * block_z > function->entry->max_threads) return failed(LaunchFailure);
+  SIM_REQUIRE_VALID(stream);
 
+  // HIP 5.2 does not capture this call, but runs it.
+  if (release_number() <= 502 && stream_from(stream).capture) stream = nullptr;
   stream_from(stream).submit([=, arguments = copy_arguments(*function, values)]() mutable {
     check_handle("function", function);
     std::vector<void*> pointers;

@@ -1,5 +1,6 @@
 // HIP: streams and events.
 #include <chrono>
+#include <cstdio>
 #include <memory>
 
 #include "../core/sim.h"
@@ -64,7 +65,13 @@ int hipStreamDestroy(Stream* stream) {
 }
 
 int hipStreamSynchronize(Stream* stream) {
-  SIM_CALL(Unknown);
+  if (int status = Unknown; intercept(__func__, status)) {
+    if (status != IllegalAddress || rocm_major >= 7) return status;
+    fputs("hip-sim: HIP aborts on a memory access fault\n", stderr);
+    abort();
+  }
+  std::lock_guard<std::recursive_mutex> guard(big_lock());
+  SIM_REQUIRE_VALID(stream);
   uncaptured(stream, __func__).finish();
   return Success;
 }

@@ -46,8 +46,19 @@ void abort_without_kernels(const Card& card) {
   std::string beside = self.dli_fname;
   beside.replace(beside.rfind('/'), beside.npos, "/rocblas/library");
   std::string folder = setting("ROCBLAS_TENSILE_LIBPATH", beside.c_str());
+  auto exists = [](const std::string& path) { return access(path.c_str(), R_OK) == 0; };
+  // Every simulated card is of a revision that takes the strict set, if there is one.
+  std::string set = card.processor;
+  if (exists(folder + "/" + set + "-strict")) set += "-strict";
+  size_t xnack = card.architecture.find("xnack");
+  std::string variant = xnack == set.npos ? set : set + "-" + card.architecture.substr(xnack);
+  if (exists(folder + "/" + variant)) {
+    folder += "/" + variant;
+  } else if (exists(folder + "/" + set)) {
+    folder += "/" + set;
+  }
   for (const char* stem : {"/TensileLibrary_lazy_", "/TensileLibrary_"}) {
-    if (access((folder + stem + card.processor + ".dat").c_str(), R_OK) == 0) return;
+    if (exists(folder + stem + set + ".dat")) return;
   }
   fprintf(stderr, "hip-sim: rocBLAS aborts: no Tensile library for %s in %s\n",
           card.processor.c_str(), folder.c_str());
@@ -125,6 +136,9 @@ int submit(void* pointer, Gemm gemm, const void* alpha, const void* beta, int al
   gemm.alpha = scalar(alpha);
   gemm.beta = scalar(beta);
   gemm.faulty_from = cards()[device].processor == "gfx1201" ? 1 << 19 : INT64_MAX;
+  // rocBLAS reports success when HIP refuses its launch.
+  if (int status = InvalidValue; intercept("hipExtModuleLaunchKernel", status)) return Ok;
+  if (stream.invalidated) return InternalError;
   stream.submit([gemm, device, workspace = handle->workspace, size = handle->workspace_size] {
     if (workspace) check_range(workspace, size, device, "the rocBLAS workspace");
     check_operands(gemm, device);
@@ -161,6 +175,13 @@ int rocblas_create_handle(void** out) {
   SIM_CALL(MemoryError);
   if (cards().empty()) return InternalError;
   require_no_capture(__func__);
+  // On these cards it also makes a hipBLASLt handle, which allocates, fills, and exits on an error.
+  if (const Card& card = cards()[current_device()]; card.processor.rfind("gfx12", 0) == 0) {
+    if (card.memory - card.used < 26'214'400 || invalidate_captures()) {
+      fputs("hip-sim: hipBLASLt exits\n", stderr);
+      _exit(1);
+    }
+  }
   *out = new Handle{current_device()};
   add_handle("rocBLAS handle", *out);
   return Ok;
@@ -175,7 +196,12 @@ int rocblas_destroy_handle(void* handle) {
 
 int rocblas_set_stream(void* handle, Stream* stream) {
   SIM_CALL_UNLOCKED(InternalError);
-  Exclusive(handle)->stream = stream;
+  Exclusive exclusive(handle);
+  // It asks HIP about both.
+  for (Stream* asked : {exclusive->stream, stream}) {
+    if (asked) check_handle("stream", asked);
+  }
+  exclusive->stream = stream;
   return Ok;
 }
 

@@ -41,6 +41,11 @@ impl Simulator {
         self.env("HIP_SIM_ROCM", major.to_string())
     }
 
+    /// Lays the libraries out for a release such as 7.2, and gives them its faults.
+    pub fn release(self, major: u32, minor: u32) -> Self {
+        self.rocm(major).env("HIP_SIM_MINOR", minor.to_string())
+    }
+
     /// Leaves rocBLAS out of the installation.
     pub fn without_rocblas(self) -> Self {
         self.env("HIP_SIM_ROCBLAS", "0")

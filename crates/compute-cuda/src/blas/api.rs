@@ -85,11 +85,23 @@ symbols!(Api {
     ) -> Status;
 });
 
+const OLDEST_RELEASE: i32 = 11;
+const NEWEST_RELEASE: i32 = 13;
+
+/// The newest major release that the driver can run and that has kernels for the card. CUDA 13's
+/// libraries have none for those before Turing.
+fn newest_release(driver_major: i32, architecture: &str) -> i32 {
+    let capability = architecture.strip_prefix("sm_").map(str::parse::<u32>);
+    let before_turing = matches!(capability, Some(Ok(..75)));
+    driver_major.min(if before_turing { 12 } else { NEWEST_RELEASE })
+}
+
 impl Api {
-    /// The newest library whose major version is at most the driver's. It is loaded once.
-    pub(super) fn get() -> Result<&'static Self> {
-        static API: OnceCell<Api> = OnceCell::new();
-        API.get_or_try_init(|| {
+    /// The newest library that suits the card. It is loaded once.
+    pub(super) fn get(architecture: &str) -> Result<&'static Self> {
+        static UP_TO: [OnceCell<Api>; NEWEST_RELEASE as usize + 1] = [const { OnceCell::new() }; _];
+        let newest = newest_release(Cuda::get()?.version.0, architecture);
+        UP_TO[newest as usize].get_or_try_init(|| {
             let name = |major| {
                 if cfg!(windows) {
                     format!("cublasLt64_{major}.dll")
@@ -97,13 +109,11 @@ impl Api {
                     format!("libcublasLt.so.{major}")
                 }
             };
-            let names: Vec<String> = (11..=Cuda::get()?.version.0.min(13))
-                .rev()
-                .map(name)
-                .collect();
+            let names: Vec<String> = (OLDEST_RELEASE..=newest).rev().map(name).collect();
+            let remedy = format!("install cuBLAS {OLDEST_RELEASE} to {newest}");
             library::load(&names)
                 .and_then(|library| Self::resolve(&library))
-                .map_err(|reason| unavailable(reason, "install cuBLAS 11 to 13"))
+                .map_err(|reason| unavailable(reason, &remedy))
         })
     }
 }
@@ -126,4 +136,17 @@ pub(super) fn check(call: &'static str, code: Status) -> Result<()> {
         status: format!("CUBLAS_STATUS_{name}"),
         code,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::newest_release;
+
+    #[test]
+    fn trap_cublaslt_13_dropped_pascal_and_volta() {
+        let releases = ["sm_61", "sm_70", "sm_75", "sm_120"].map(|card| newest_release(13, card));
+        assert_eq!(releases, [12, 12, 13, 13]);
+        assert_eq!(newest_release(11, "sm_61"), 11);
+        assert_eq!(newest_release(14, "sm_90"), 13);
+    }
 }

@@ -34,11 +34,12 @@ unsafe impl Send for CublasLt {}
 /// # Safety
 /// The device must be bound. The stream and workspace must be its own, and outlive the handle.
 pub(crate) unsafe fn open(
+    architecture: &str,
     stream: Handle,
     workspace: DevicePtr,
     workspace_size: usize,
 ) -> Result<Box<dyn Blas>> {
-    let api = Api::get()?;
+    let api = Api::get(architecture)?;
     let mut handle = ptr::null_mut();
     // SAFETY: the call writes one pointer.
     check("cublasLtCreate", unsafe {
@@ -85,6 +86,11 @@ impl Blas for CublasLt {
 
     fn accepts(&mut self, gemm: &Gemm) -> bool {
         self.recipe(gemm).is_some()
+    }
+
+    unsafe fn set_stream(&mut self, stream: Handle) -> Result<()> {
+        self.stream = stream;
+        Ok(())
     }
 
     unsafe fn gemm(&mut self, gemm: &Gemm) -> Result<()> {

@@ -5,6 +5,7 @@ mod cast;
 mod copy;
 mod elementwise;
 mod gather;
+mod gemm;
 mod matmul;
 mod module;
 mod norm;
@@ -19,6 +20,7 @@ mod test_card;
 mod unary;
 
 use compute_core::{Op, Result};
+pub(crate) use gemm::plan_gemm;
 pub(crate) use module::{Module, PRELUDE};
 use planner::Planner;
 pub(crate) use planner::{Command, Plan, Region, Resources};

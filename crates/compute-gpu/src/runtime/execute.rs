@@ -20,6 +20,13 @@ pub(super) struct Scratch {
     /// The blocks that the current step uses come first.
     blocks: Vec<Memory>,
     taken: usize,
+    offers_blas: bool,
+}
+
+/// A call that the vendor's BLAS did not run.
+pub(super) struct FailedGemm {
+    gemm: Gemm,
+    pub(super) error: Error,
 }
 
 impl Scratch {
@@ -28,6 +35,7 @@ impl Scratch {
             runtime,
             blocks: Vec::new(),
             taken: 0,
+            offers_blas: true,
         }
     }
 }
@@ -61,13 +69,13 @@ impl Resources for Scratch {
     }
 
     fn has_blas(&mut self) -> Result<bool> {
-        self.runtime.has_blas()
+        Ok(self.offers_blas && self.runtime.has_blas()?)
     }
 
     fn blas_accepts(&mut self, gemm: &Gemm) -> Result<bool> {
         let accepts =
             |stream: &mut Stream| Ok(stream.blas.as_mut().is_some_and(|blas| blas.accepts(gemm)));
-        Ok(self.runtime.has_blas()? && self.runtime.with_stream(accepts)?)
+        Ok(self.has_blas()? && self.runtime.with_stream(accepts)?)
     }
 }
 
@@ -86,7 +94,23 @@ impl Runtime {
         self.prepare(call, &mut scratch, &mut plan)?;
         // SAFETY: the caller's buffers and the scratch are alive until the work is queued, and
         // the pool frees no block before the stream is idle.
-        self.with_stream(|stream| unsafe { stream.queue(&mut plan) })
+        while let Some(failed) = self.with_stream(|stream| unsafe { stream.queue(&mut plan) })? {
+            self.stand_in_for(*failed)?;
+        }
+        Ok(())
+    }
+
+    /// Queues our own kernels for just that call, since the op's earlier ones may have added to
+    /// its output already.
+    #[cold]
+    fn stand_in_for(&'static self, FailedGemm { gemm, error }: FailedGemm) -> Result<()> {
+        self.note_blas_failure(error);
+        let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
+        scratch.offers_blas = false;
+        plan::plan_gemm(&gemm, &mut scratch, &mut plan)?;
+        self.load_kernels(&mut plan.commands)?;
+        // SAFETY: as in `run`, whose buffers and scratch hold the call's matrices.
+        self.with_stream(|stream| unsafe { stream.queue(&mut plan) }.map(drop))
     }
 
     /// Adds a call to `plan`, and loads what it needs.
@@ -124,7 +148,12 @@ impl Runtime {
                 plan::plan(op, inputs, outputs, scratch, plan)?;
             }
         }
-        for command in &mut plan.commands[first..] {
+        self.load_kernels(&mut plan.commands[first..])
+    }
+
+    #[inline]
+    fn load_kernels(&self, commands: &mut [Command]) -> Result<()> {
+        for command in commands {
             if let Command::Launch(launch) = command {
                 launch.function = Some(self.function(launch.module, launch.entry)?);
             }
@@ -166,26 +195,46 @@ fn first_element(region: Region, operand: &Operand) -> DevicePtr {
 }
 
 impl Stream {
+    /// Queues `plan`. If BLAS fails a call, it stops there, and leaves in `plan` what comes after.
+    ///
     /// # Safety
     /// The memory and modules that `plan` names must be valid until the stream has passed it.
-    pub(super) unsafe fn queue(&mut self, plan: &mut Plan) -> Result<()> {
+    pub(super) unsafe fn queue(&mut self, plan: &mut Plan) -> Result<Option<Box<FailedGemm>>> {
         let (driver, stream) = (self.driver, self.handle);
-        plan.commands.iter().try_for_each(|command| match command {
-            Command::Launch(launch) => {
-                let function = launch.function.expect("the plan was prepared");
-                let arguments = &mut [plan.arguments[launch.argument..].as_mut_ptr().cast()];
-                // SAFETY: a plan gives its kernel the struct that it takes, and stays in bounds.
-                unsafe { driver.launch(function, &launch.geometry, arguments, stream) }
+        for (index, command) in plan.commands.iter().enumerate() {
+            match command {
+                Command::Launch(launch) => {
+                    let function = launch.function.expect("the plan was prepared");
+                    let arguments = &mut [plan.arguments[launch.argument..].as_mut_ptr().cast()];
+                    // SAFETY: a plan gives its kernel the struct that it takes, and stays in bounds.
+                    unsafe { driver.launch(function, &launch.geometry, arguments, stream) }?;
+                }
+                &Command::Gemm(gemm) => {
+                    // SAFETY: a plan's matrices lie inside its operands and scratch.
+                    if let Err(error) = unsafe { self.gemm(&gemm) } {
+                        plan.commands.drain(..=index);
+                        return Ok(Some(Box::new(FailedGemm { gemm, error })));
+                    }
+                }
+                // SAFETY: core checked both ranges against their buffers.
+                &Command::Copy { to, from, size } => {
+                    unsafe { driver.copy(to, from, size, stream) }?
+                }
+                // SAFETY: the user vouched for the launch in `KernelLaunch::run`.
+                Command::User(op) => unsafe { user_launch(op).queue(driver, stream) }?,
             }
-            Command::Gemm(gemm) => {
-                let blas = self.blas.as_mut().expect("a plan asks before it uses BLAS");
-                // SAFETY: a plan's matrices lie inside its operands and scratch.
-                unsafe { blas.gemm(gemm) }
-            }
-            // SAFETY: core checked both ranges against their buffers.
-            &Command::Copy { to, from, size } => unsafe { driver.copy(to, from, size, stream) },
-            // SAFETY: the user vouched for the launch in `KernelLaunch::run`.
-            Command::User(op) => unsafe { user_launch(op).queue(driver, stream) },
-        })
+        }
+        Ok(None)
+    }
+
+    /// # Safety
+    /// That of [`Blas::gemm`](crate::blas::Blas::gemm).
+    unsafe fn gemm(&mut self, gemm: &Gemm) -> Result<()> {
+        let blas = self.blas.as_mut().ok_or_else(|| Error::Backend {
+            device: self.driver.info().id.clone(),
+            detail: "its BLAS was closed after a failure".into(),
+        })?;
+        // SAFETY: the caller's.
+        unsafe { blas.gemm(gemm) }
     }
 }

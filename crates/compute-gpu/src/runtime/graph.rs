@@ -1,13 +1,16 @@
 //! A recorded list of ops as one graph of the vendor's.
 //!
 //! Every step is planned, and its kernels and scratch are in place, before the capture starts. The
-//! capture then only queues, under the device's lock, so no other work can end up in it.
+//! capture then only queues, under the device's lock, so no other work can end up in it. Where
+//! there is no such graph, core replays the steps one by one.
 
-use compute_core::{Replay, Result, Steps};
+use std::env;
+
+use compute_core::{Error, Replay, Result, Steps};
 
 use super::execute::Scratch;
 use super::retired::Retired;
-use super::{Memory, Runtime};
+use super::{Memory, Runtime, Stream};
 use crate::driver::Handle;
 use crate::plan::Plan;
 
@@ -18,29 +21,59 @@ struct NativeGraph {
     _scratch: Scratch,
 }
 
+/// The setting by which the user has turned the vendor's graphs off, if they have.
+pub(super) fn off_by_request() -> Result<Option<String>> {
+    let value = env::var_os("COMPUTE_GRAPHS").unwrap_or_default();
+    match value.to_str() {
+        Some("" | "auto") => Ok(None),
+        Some("steps") => Ok(Some("COMPUTE_GRAPHS=steps".into())),
+        _ => Err(Error::InvalidArgument {
+            op: "COMPUTE_GRAPHS",
+            detail: format!("it is {value:?}, but must be `auto` or `steps`"),
+        }),
+    }
+}
+
 impl Runtime {
+    pub(super) fn describe_graphs(&self) -> String {
+        match &self.graphs_off {
+            None => "native".into(),
+            Some(reason) => format!("step by step ({reason})"),
+        }
+    }
+
     pub(super) fn build_graph(
         &'static self,
         steps: &dyn Steps<Memory>,
     ) -> Result<Option<Box<dyn Replay>>> {
+        if self.graphs_off.is_some() {
+            return Ok(None);
+        }
         let _span = tracing::debug_span!("build_graph", device = self.id()).entered();
         let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
         steps.for_each(&mut |call| self.prepare(call, &mut scratch, &mut plan))?;
 
         let mut handle = None;
         // SAFETY: the graph will keep all that the steps name, and the capture is always ended.
-        let captured = self.with_stream(|stream| unsafe {
+        let capture = |stream: &mut Stream| unsafe {
             self.driver.begin_capture(stream.handle)?;
             let queued = stream.queue(&mut plan);
             let ended = self.driver.end_capture(stream.handle);
-            queued.and(ended.map(|graph| handle = Some(graph)))
-        });
+            let ended = ended.map(|graph| handle = Some(graph));
+            queued?.map_or(ended, |failed| Err(failed.error))
+        };
+        let captured = self.with_stream(|stream| stream.on_spare(capture));
         let graph = handle.map(|handle| NativeGraph {
             runtime: self,
             handle,
             _scratch: scratch,
         });
-        captured.map(|()| graph.map(|graph| Box::new(graph) as _))
+        if let Err(error) = captured {
+            self.check_alive()?;
+            tracing::warn!(device = self.id(), %error, "a graph will be replayed step by step");
+            return Ok(None);
+        }
+        Ok(graph.map(|graph| Box::new(graph) as _))
     }
 }
 

@@ -128,12 +128,21 @@ impl Runtime {
         Ok(memory)
     }
 
-    /// Allocates outside the pool's books. If memory is short, frees the cache and tries once more.
+    /// Allocates outside the pool's books.
     pub(super) fn ask_driver(&self, stream: &mut Stream, size: usize) -> Result<DevicePtr> {
-        match self.driver.alloc(size) {
+        self.with_room(stream, || self.driver.alloc(size))
+    }
+
+    /// If `attempt` finds memory short, frees the cache and tries once more.
+    pub(super) fn with_room<R>(
+        &self,
+        stream: &mut Stream,
+        attempt: impl Fn() -> Result<R>,
+    ) -> Result<R> {
+        match attempt() {
             Err(Error::OutOfMemory { .. }) => {
                 self.shrink(stream, 0)?;
-                self.driver.alloc(size)
+                attempt()
             }
             result => result,
         }

@@ -30,6 +30,7 @@ use retired::Retired;
 use staging::Lane;
 use stream::Stream;
 use vendor_blas::BlasChoice;
+pub use vendor_blas::{vendor_blas, with_own_gemm};
 
 use crate::driver::{Driver, Vendor};
 
@@ -47,6 +48,8 @@ pub(crate) struct Runtime {
     retired: Mutex<Vec<Retired>>,
     modules: Modules,
     blas: BlasChoice,
+    /// Why graphs are replayed step by step, if they are.
+    graphs_off: Option<String>,
 }
 
 impl Runtime {
@@ -75,6 +78,7 @@ impl Gpu {
     pub(crate) fn open(vendor: &dyn Vendor, ordinal: usize) -> Result<Self> {
         let _span = tracing::debug_span!("open", vendor = vendor.name(), ordinal).entered();
         let blas = BlasChoice::from_env()?;
+        let graphs_off = graph::off_by_request()?;
         let (driver, stream) = Stream::open(vendor.open(ordinal)?)?;
         let gpu = driver.info().gpu.clone().unwrap_or_default();
         let runtime = Runtime {
@@ -87,6 +91,7 @@ impl Gpu {
             retired: Mutex::default(),
             modules: Modules::new(),
             blas,
+            graphs_off: graphs_off.or_else(|| driver.graph_fault()),
             gpu,
         };
         Ok(Self(Box::leak(Box::new(runtime))))
@@ -156,6 +161,7 @@ impl Backend for Gpu {
     fn diagnostics(&self) -> Vec<(String, String)> {
         let facts = [
             ("gemm", self.0.describe_gemm()),
+            ("graphs", self.0.describe_graphs()),
             ("compiler", self.0.driver.compiler().version().into()),
             ("kernel cache", self.0.modules.describe_cache()),
         ];

@@ -1,6 +1,7 @@
 //! The device's one stream, and the lock under which every driver call is made.
 
 use std::ptr::NonNull;
+use std::sync::{PoisonError, RwLock};
 
 use compute_core::{Error, Result};
 
@@ -9,6 +10,15 @@ use super::staging::Ring;
 use crate::blas::Blas;
 use crate::driver::{DevicePtr, Driver, Handle};
 use crate::parallel::lock;
+
+/// Shared by the captures of all devices.
+static CAPTURES: RwLock<()> = RwLock::new(());
+
+/// Waits for the captures under way, and holds off others. Opening a BLAS makes calls that HIP
+/// refuses while any stream of the process is being captured.
+pub(super) fn exclude_captures() -> impl Sized {
+    CAPTURES.write().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Whoever has a reference to this holds the device's lock, and has the device bound.
 pub(super) struct Stream {
@@ -77,6 +87,27 @@ impl Stream {
 
     pub(super) fn index_flag(&self) -> DevicePtr {
         self.flag.device
+    }
+
+    /// Runs a capture with a new stream in this one's place. A blocking HIP call on any thread
+    /// spoils every capture, and before HIP 7.14 its stream too, for good.
+    pub(super) fn on_spare(&mut self, capture: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let _shared = CAPTURES.read().unwrap_or_else(PoisonError::into_inner);
+        let (own, spare) = (self.handle, self.driver.create_stream()?);
+        let captured = self.move_to(spare).and_then(|()| capture(self));
+        if self.move_to(own).is_err() {
+            // It would be left on a stream that is gone.
+            self.blas = None;
+        }
+        // SAFETY: nothing knows the spare any more, and a graph does not need the stream that it
+        // was captured on.
+        captured.and(unsafe { self.driver.destroy_stream(spare) })
+    }
+
+    fn move_to(&mut self, handle: Handle) -> Result<()> {
+        self.handle = handle;
+        // SAFETY: `on_spare` destroys no stream that the BLAS is on.
+        (self.blas.as_mut()).map_or(Ok(()), |blas| unsafe { blas.set_stream(handle) })
     }
 
     /// Waits for all queued work, and leaves a bad index for [`Stream::finish`] to report.

@@ -4,12 +4,17 @@ use std::ffi::{c_char, c_void};
 
 constants! {
     hipSuccess: i32 = 0;
+    hipErrorInvalidValue: i32 = 1;
     hipErrorOutOfMemory: i32 = 2;
+    hipErrorInvalidConfiguration: i32 = 9;
+    hipErrorInvalidDeviceFunction: i32 = 98;
     hipErrorNoDevice: i32 = 100;
     hipErrorInvalidDevice: i32 = 101;
+    hipErrorNoBinaryForGpu: i32 = 209;
     hipErrorECCNotCorrectable: i32 = 214;
     hipErrorNotFound: i32 = 500;
     hipErrorIllegalAddress: i32 = 700;
+    hipErrorLaunchOutOfResources: i32 = 701;
     hipErrorLaunchTimeOut: i32 = 702;
     hipErrorContextIsDestroyed: i32 = 709;
     hipErrorAssert: i32 = 710;
@@ -27,6 +32,8 @@ constants! {
     hipDeviceAttributeMaxSharedMemoryPerBlock: i32 = 74;
     hipDeviceAttributeWarpSize: i32 = 87;
 
+    HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: i32 = 0;
+
     hipMemcpyHostToDevice: i32 = 1;
     hipMemcpyDeviceToHost: i32 = 2;
     hipMemcpyDeviceToDevice: i32 = 3;
@@ -41,6 +48,7 @@ constants! {
 functions! {
     HipFunctions {
         fn hipInit(flags: u32) -> i32;
+        fn hipGetLastError() -> i32;
         fn hipGetErrorName(status: i32) -> *const c_char;
         fn hipRuntimeGetVersion(version: *mut i32) -> i32;
         fn hipDriverGetVersion(version: *mut i32) -> i32;
@@ -60,6 +68,7 @@ functions! {
         fn hipMemcpyAsync(
             to: *mut c_void, from: *const c_void, size: usize, kind: i32, stream: *mut c_void,
         ) -> i32;
+        fn hipMemset(to: *mut c_void, byte: i32, size: usize) -> i32;
         fn hipMemsetAsync(to: *mut c_void, byte: i32, size: usize, stream: *mut c_void) -> i32;
 
         fn hipStreamCreateWithFlags(stream: *mut *mut c_void, flags: u32) -> i32;
@@ -77,6 +86,7 @@ functions! {
         fn hipModuleGetFunction(
             function: *mut *mut c_void, module: *mut c_void, name: *const c_char,
         ) -> i32;
+        fn hipFuncGetAttribute(value: *mut i32, attribute: i32, function: *mut c_void) -> i32;
         fn hipModuleLaunchKernel(
             function: *mut c_void,
             grid_x: u32, grid_y: u32, grid_z: u32,

@@ -75,7 +75,7 @@ fn stray_and_misaligned_accesses_are_violations() {
 
 #[test]
 fn launch_limits_are_checked() {
-    for (message, blocks, threads) in [("past its bound", 1, 512), ("on axis 0", 1 << 24, 256)] {
+    for (message, blocks, threads) in [("719", 1, 512), ("on axis 0", 1 << 24, 256)] {
         Simulator::new()
             .run_expecting_failure(message, || launch(kernel("gfx90a", ""), blocks, threads, 0));
     }

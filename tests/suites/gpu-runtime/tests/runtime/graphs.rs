@@ -129,12 +129,15 @@ fn a_replay_is_one_launch_and_a_drop_leaves_nothing() {
 }
 
 #[test]
-fn a_capture_that_fails_leaves_the_stream_usable() {
+fn a_capture_that_fails_leaves_the_steps_and_a_usable_stream() {
     simulated(Simulator::new(), |device| {
         let x = Tensor::zeros(device, DType::F32, &[1])?;
         // The first launch is the recording's own run, and the second is the capture's.
         hip_sim::fail("hipModuleLaunchKernel:2=1");
-        assert_fails!(device.record(|| x.affine(1.0, 1.0)), Error::Vendor { .. });
+        let (graph, y) = device.record(|| x.affine(1.0, 1.0))?;
+        x.write(&[2.0_f32])?;
+        graph.replay()?;
+        assert_eq!(y.to_vec::<f32>()?, [3.0]);
         assert_eq!(live(Object::Graph) + live(Object::ExecutableGraph), 0);
         replay_with_new_inputs(device)
     });

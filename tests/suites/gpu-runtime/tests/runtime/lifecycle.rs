@@ -70,7 +70,7 @@ fn a_failed_open_leaves_nothing_and_can_be_retried() {
 
 #[test]
 fn a_fatal_error_loses_that_device_alone() {
-    simulated(Simulator::new(), |device| {
+    simulated(Simulator::new().rocm(7), |device| {
         let buffer = device.alloc(4)?;
         fail("hipStreamSynchronize:1=700");
         assert_fails!(device.synchronize(), Error::DeviceLost { cause, .. } if cause.contains("700"));

@@ -48,3 +48,18 @@ fn a_missing_function_is_named() {
         assert_mentions(error, &["extern \"C\"", "\"k\""]);
     });
 }
+
+#[test]
+fn trap_hip_keeps_pointing_at_the_image_of_a_module() {
+    Simulator::new().run(|| {
+        let device = compute_rocm::device(0).unwrap();
+        let text = "extern \"C\" __global__ void f() {}\nextern \"C\" __global__ void g() {}";
+        // The simulator reads the image again for each function, and when it is unloaded.
+        for entry in ["f", "g"] {
+            let source = KernelSource::new("pair", text);
+            source.compile(&device, entry).unwrap();
+        }
+        device.trim().unwrap();
+        assert_eq!((calls("hipModuleLoadData"), live(Object::Module)), (1, 0));
+    });
+}

@@ -4,8 +4,11 @@ use std::sync::Barrier;
 use std::thread;
 
 use compute_core::Error;
+use compute_gpu::KernelSource;
 use hip_sim::{Object, Simulator, live};
 use rocm_tests::{Product, assert_mentions, check_device, check_layer_norm, fact};
+
+use crate::other_library::last_error;
 
 #[test]
 fn each_layout_describes_its_cards_without_opening_them() {
@@ -141,7 +144,7 @@ fn trap_hsa_override_gfx_version_is_set() {
 
 #[test]
 fn a_fault_in_a_kernel_loses_only_that_device() {
-    Simulator::new().run(|| {
+    Simulator::new().rocm(7).run(|| {
         let device = compute_rocm::device(0).unwrap();
         hip_sim::fail("hipStreamSynchronize:1=700");
         for _ in 0..2 {
@@ -150,5 +153,67 @@ fn a_fault_in_a_kernel_loses_only_that_device() {
             assert_mentions(error, &["hipErrorIllegalAddress"]);
         }
         check_device(&compute_rocm::device(1).unwrap());
+    });
+}
+
+#[test]
+fn trap_a_kernel_fault_ends_the_process_before_rocm_7() {
+    let says = |name: &str| {
+        let facts = compute_rocm::report().diagnostics;
+        facts.iter().any(|(key, _)| key == name)
+    };
+    Simulator::new()
+        .rocm(7)
+        .run(|| assert!(!says("kernel fault")));
+    Simulator::new().run_expecting_failure("HIP aborts", || {
+        assert!(says("kernel fault"));
+        hip_sim::fail("hipStreamSynchronize:1=700");
+        _ = compute_rocm::device(0).unwrap().synchronize();
+    });
+}
+
+#[test]
+fn trap_a_block_above_the_launch_bounds_is_reported_like_a_fault() {
+    Simulator::new().rocm(7).run(|| {
+        let device = compute_rocm::device(0).unwrap();
+        let source = "extern \"C\" __global__ void __launch_bounds__(128) k() {}";
+        let kernel = KernelSource::new("bounded", source).compile(&device, "k");
+        let kernel = kernel.unwrap();
+        // SAFETY: the kernel takes nothing and does nothing.
+        let launch = |block| unsafe { kernel.launch([1; 3], block).run() };
+        let error = launch([16, 16, 1]).unwrap_err();
+        assert!(
+            matches!(error, Error::TooLarge { limit: 128, .. }),
+            "{error}"
+        );
+        launch([128, 1, 1]).unwrap();
+        check_device(&device);
+
+        hip_sim::fail("hipModuleLaunchKernel:1=719");
+        assert!(matches!(launch([128, 1, 1]), Err(Error::DeviceLost { .. })));
+    });
+}
+
+#[test]
+fn trap_no_card_is_called_integrated_before_rocm_6_2() {
+    let simulator = Simulator::new().devices("gfx90c,gfx1036,gfx1103,gfx1151,gfx90a,gfx1100");
+    simulator.release(6, 1).run(|| {
+        let cards = compute_rocm::report().devices.unwrap().into_iter();
+        let integrated = cards.map(|card| card.unwrap().gpu.unwrap().integrated);
+        assert!(integrated.eq([true, true, true, true, false, false]));
+    });
+}
+
+#[test]
+fn trap_hip_7_keeps_the_last_error_until_it_is_read() {
+    Simulator::new().rocm(7).run(|| {
+        let device = compute_rocm::device(0).unwrap();
+        // The allocator handles this by trying again.
+        hip_sim::fail("hipMalloc:1");
+        device.alloc(1 << 20).unwrap();
+        assert_eq!((hip_sim::failed_calls(), last_error()), (1, 0));
+        let absent = KernelSource::new("empty", "").compile(&device, "k");
+        assert!(matches!(absent, Err(Error::InvalidArgument { .. })));
+        assert_eq!(last_error(), 0);
     });
 }

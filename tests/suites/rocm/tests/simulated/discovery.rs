@@ -8,31 +8,31 @@ use hip_sim::{Simulator, installation};
 use rocm_tests::{assert_mentions, check_device, fact};
 use tempfile::TempDir;
 
-fn set_variable(name: &str, value: &Path) {
+pub fn set_variable(name: &str, value: &Path) {
     // SAFETY: this is the only running thread of a process that was started for one test.
     unsafe { env::set_var(name, value) }
 }
 
-fn hip_in_use() -> String {
+pub fn hip_in_use() -> String {
     fact(&compute_rocm::report().diagnostics, "HIP")
 }
 
-/// A copy of the libraries of ROCm `major` whose names start with one of `stems`.
-fn partial_installation(major: u32, stems: &[&str]) -> TempDir {
-    let root = tempfile::tempdir().unwrap();
-    let lib = root.path().join("lib");
-    fs::create_dir(&lib).unwrap();
-    for file in installation(major)
-        .join("lib")
-        .read_dir()
-        .unwrap()
-        .map(Result::unwrap)
-    {
+/// Copies the libraries of ROCm `major` whose names start with one of `stems`.
+pub fn copy_libraries(major: u32, stems: &[&str], lib: &Path) {
+    fs::create_dir_all(lib).unwrap();
+    for file in installation(major).join("lib").read_dir().unwrap() {
+        let file = file.unwrap();
         let name = file.file_name().into_string().unwrap();
         if stems.iter().any(|stem| name.starts_with(stem)) {
             fs::copy(file.path(), lib.join(name)).unwrap();
         }
     }
+}
+
+/// A `ROCM_PATH` with just those libraries.
+fn partial_installation(major: u32, stems: &[&str]) -> TempDir {
+    let root = tempfile::tempdir().unwrap();
+    copy_libraries(major, stems, &root.path().join("lib"));
     set_variable("ROCM_PATH", root.path());
     root
 }
@@ -113,7 +113,7 @@ fn the_hip_that_the_process_already_uses_comes_first() {
 #[test]
 fn a_broken_library_is_passed_over_and_reported() {
     Simulator::new().run(|| {
-        let root = partial_installation(7, &[]);
+        let root = partial_installation(7, &["libhiprtc"]);
         fs::write(root.path().join("lib/libamdhip64.so.7"), "truncated").unwrap();
         let passed_over = fact(&compute_rocm::report().diagnostics, "passed over");
         assert_mentions(passed_over, &["libamdhip64.so.7", "too short"]);
@@ -126,7 +126,7 @@ fn a_library_that_is_not_hip_is_named_with_what_it_lacks() {
     Simulator::new().run(|| {
         let root = partial_installation(7, &["libhiprtc"]);
         let lib = root.path().join("lib");
-        fs::rename(lib.join("libhiprtc.so.7"), lib.join("libamdhip64.so.7")).unwrap();
+        fs::copy(lib.join("libhiprtc.so.7"), lib.join("libamdhip64.so.7")).unwrap();
         assert_mentions(
             fact(&compute_rocm::report().diagnostics, "passed over"),
             &["lacks hipInit"],
@@ -185,4 +185,20 @@ fn a_missing_compiler_library_is_named() {
             );
         });
     }
+}
+
+#[test]
+fn a_release_that_is_too_old_is_refused_by_name() {
+    Simulator::new().release(5, 1).run(|| {
+        let report = compute_rocm::report();
+        // A newer ROCm of this machine's own would be taken instead.
+        assert_mentions(format!("{report:?}"), &["HIP 5.1.", "too old"]);
+        if let Err(error) = compute_rocm::compile_kernels("gfx90a") {
+            assert_mentions(
+                error,
+                &["HIP 5.1.", "libamdhip64.so.5", "ROCm 5.2 or later"],
+            );
+        }
+        assert_eq!(hip_sim::calls("hiprtcCreateProgram"), 0);
+    });
 }

@@ -26,6 +26,7 @@ fn declared_functions() -> BTreeSet<&'static str> {
         .iter()
         .flat_map(|file| file.split(" fn ").skip(1));
     let cannot_fail = [
+        "hipGetLastError",
         "hipGetErrorName",
         "hiprtcGetErrorString",
         "amd_comgr_status_string",
@@ -70,6 +71,14 @@ fn replay_a_graph(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn launch_too_large_a_block(device: &Device) -> Result<()> {
+    let source = "extern \"C\" __global__ void __launch_bounds__(64) k() {}";
+    let kernel = KernelSource::new("empty", source).compile(device, "k")?;
+    // SAFETY: the kernel takes nothing and does nothing.
+    let launched = unsafe { kernel.launch([1; 3], [128, 1, 1]).run() };
+    provoked(launched, |error| matches!(error, Error::TooLarge { .. }))
+}
+
 fn workload() -> Result<()> {
     let unknown = compute_rocm::compile_kernels("gfx9999");
     provoked(unknown, |error| error.to_string().contains("gfx9999"))?;
@@ -79,7 +88,7 @@ fn workload() -> Result<()> {
     device.time(|| check_layer_norm(&device, 0))?;
     copy_a_large_buffer(&device)?;
     replay_a_graph(&device)?;
-    KernelSource::new("empty", "extern \"C\" __global__ void k() {}").compile(&device, "k")?;
+    launch_too_large_a_block(&device)?;
     let broken = KernelSource::new("broken", "#error").compile(&device, "k");
     provoked(broken, |error| matches!(error, Error::Compile { .. }))?;
     assert_eq!(device.memory_stats()?.unwrap().in_use, 0);
@@ -178,7 +187,10 @@ fn each_call_fails_in_turn() {
             let fell_back = !outcome.calls.iter().any(|call| call.contains("gemm"));
             let expected = &clean[usize::from(fell_back)].live;
             for ((kind, &live), &expected) in Object::ALL.iter().zip(&outcome.live).zip(expected) {
-                if live > expected + u64::from(failed == releaser(*kind)) {
+                // Our GEMM kernel stays loaded once it has stood in for rocBLAS.
+                let stood_in = failed.starts_with("rocblas") || failed.starts_with("hipExt");
+                let stays = failed == releaser(*kind) || (stood_in && *kind == Object::Module);
+                if live > expected + u64::from(stays) {
                     leaks.push(format!(
                         "{fault} ({failed}) leaks {} of {kind:?}",
                         live - expected
