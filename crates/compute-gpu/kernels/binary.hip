@@ -1,15 +1,29 @@
 // Arithmetic on pairs of elements.
+// FUNCTIONS(ROW) is core's table. The module does not compile if a row has no FUNCTION here.
 
 typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
 constexpr int N = per_vector<T>;
 
-enum Function : u64 { ADD, SUB, MUL, DIV };
+#define ENUMERATOR(name) name,
+enum class Function : u64 { FUNCTIONS(ENUMERATOR) };
 
 struct BinaryArguments {
     Walk<3> walk;
     Function function;
 };
+
+#define FUNCTION(name, value) DEVICE Real apply_##name(Real a, Real b) { return value; }
+
+FUNCTION(Add, a + b)
+FUNCTION(Sub, a - b)
+FUNCTION(Mul, a * b)
+FUNCTION(Div, a / b)
+
+#define CASE(name)                                                                    \
+    case Function::name:                                                              \
+        UNROLL for (int i = 0; i < N; i++) left[i] = apply_##name(left[i], right[i]); \
+        break;
 
 extern "C" __global__ void __launch_bounds__(256) binary(BinaryArguments arguments) {
     const Walk<3> &walk = arguments.walk;
@@ -23,12 +37,7 @@ extern "C" __global__ void __launch_bounds__(256) binary(BinaryArguments argumen
             Real left[N], right[N];
             unpack<T>(a[k].part(0), left);
             unpack<T>(b[k].part(0), right);
-            switch (arguments.function) {
-            case ADD: UNROLL for (int i = 0; i < N; i++) left[i] += right[i]; break;
-            case SUB: UNROLL for (int i = 0; i < N; i++) left[i] -= right[i]; break;
-            case MUL: UNROLL for (int i = 0; i < N; i++) left[i] *= right[i]; break;
-            case DIV: UNROLL for (int i = 0; i < N; i++) left[i] /= right[i]; break;
-            }
+            switch (arguments.function) { FUNCTIONS(CASE) }
             Vector y = pack<T>(left);
             store<T>(walk, chunks[k], &y);
         }

@@ -1,16 +1,14 @@
 use compute_core::Result;
-use compute_core::op::{Binary, BinaryFunction};
+use compute_core::op::{Binary, BinaryKind as Kind};
 
-use crate::memory::{floats, store};
-use crate::{HostCall, unknown};
+use crate::memory::{HostCall, floats, store};
 
 pub(crate) fn run(op: &Binary, call: &mut HostCall<'_>) -> Result<()> {
-    let function: fn((f64, f64)) -> f64 = match op.function() {
-        BinaryFunction::Add => |(a, b)| a + b,
-        BinaryFunction::Sub => |(a, b)| a - b,
-        BinaryFunction::Mul => |(a, b)| a * b,
-        BinaryFunction::Div => |(a, b)| a / b,
-        other => return Err(unknown(other)),
+    let function: fn((f64, f64)) -> f64 = match op.function().kind() {
+        Kind::Add => |(a, b)| a + b,
+        Kind::Sub => |(a, b)| a - b,
+        Kind::Mul => |(a, b)| a * b,
+        Kind::Div => |(a, b)| a / b,
     };
     let pairs = floats(call, op.a()).zip(floats(call, op.b()));
     store(call, op.y(), pairs.map(function));

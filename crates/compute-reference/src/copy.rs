@@ -1,8 +1,7 @@
 use compute_core::Result;
 use compute_core::op::StridedCopy;
 
-use crate::HostCall;
-use crate::memory::{elements, store_elements};
+use crate::memory::{HostCall, elements, store_elements};
 
 pub(crate) fn run(op: &StridedCopy, call: &mut HostCall<'_>) -> Result<()> {
     store_elements(call, op.y(), elements(call.input(op.x()), op.x()));

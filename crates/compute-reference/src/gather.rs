@@ -1,8 +1,7 @@
 use compute_core::op::{Gather, Operand};
 use compute_core::{Error, Result};
 
-use crate::HostCall;
-use crate::memory::{collect, elements_from, scalars, store_elements};
+use crate::memory::{HostCall, collect, elements_from, scalars, store_elements};
 
 pub(crate) fn run(op: &Gather, call: &mut HostCall<'_>) -> Result<()> {
     let (table, width) = (op.table(), op.table().shape()[1]);

@@ -19,6 +19,7 @@
 mod binary;
 mod cast;
 mod copy;
+mod error;
 mod fill;
 mod gather;
 mod matmul;
@@ -33,9 +34,9 @@ mod unary;
 
 use std::sync::LazyLock;
 
-use compute_core::{Backend, Call, Device, DeviceInfo, DeviceKind, Error, Op, Result};
-
-const ID: &str = "reference";
+use compute_core::{Backend, Device, DeviceInfo, DeviceKind, Op, Result};
+use error::{ID, exhausted, unknown};
+use memory::HostCall;
 
 /// The reference device. Every call gives the same one.
 pub fn device() -> Device {
@@ -50,8 +51,6 @@ struct Reference {
     info: DeviceInfo,
 }
 
-type HostCall<'a> = Call<'a, Vec<u8>>;
-
 impl Backend for Reference {
     type Storage = Vec<u8>;
 
@@ -60,7 +59,7 @@ impl Backend for Reference {
     }
 
     fn alloc(&self, size: usize) -> Result<Vec<u8>> {
-        bytemuck::try_zeroed_vec(size).map_err(|()| memory::exhausted(size))
+        bytemuck::try_zeroed_vec(size).map_err(|()| exhausted(size))
     }
 
     fn write(&self, storage: &mut Vec<u8>, offset: usize, bytes: &[u8]) -> Result<()> {
@@ -74,38 +73,46 @@ impl Backend for Reference {
     }
 
     fn supports(&self, op: &Op) -> bool {
-        // The device turns an op in place into a copy and the plain op.
-        !matches!(
-            op,
-            Op::Custom(_) | Op::UnaryInPlace(_) | Op::BinaryInPlace(_)
-        )
+        supports(op)
     }
 
     fn run(&self, mut call: HostCall<'_>) -> Result<()> {
-        let call = &mut call;
-        match call.op() {
-            Op::Copy(op) => copy::run(op, call),
-            Op::Cast(op) => cast::run(op, call),
-            Op::Fill(op) => fill::run(op, call),
-            Op::Random(op) => random::run(op, call),
-            Op::Unary(op) => unary::run(op, call),
-            Op::Binary(op) => binary::run(op, call),
-            Op::Select(op) => select::run(op, call),
-            Op::Norm(op) => norm::run(op, call),
-            Op::Softmax(op) => softmax::run(op, call),
-            Op::Reduce(op) => reduce::run(op, call),
-            Op::Gather(op) => gather::run(op, call),
-            Op::Scatter(op) => scatter::run(op, call),
-            Op::Matmul(op) => matmul::run(op, call),
-            other => Err(unknown(other)),
-        }
+        run(&mut call)
     }
 }
 
-/// The error for an op or option that is newer than this crate.
-fn unknown(what: impl std::fmt::Debug) -> Error {
-    Error::Unsupported {
-        device: ID.into(),
-        what: format!("{what:?}"),
-    }
+/// A row is a variant, its module, and the check of its options if more of those may be added.
+macro_rules! families {
+    ($($variant:ident => $module:ident $(if $supports:ident)?,)*) => {
+        fn supports(op: &Op) -> bool {
+            match op {
+                $(Op::$variant(_op) $(if $module::$supports(_op))? => true,)*
+                _ => false,
+            }
+        }
+
+        fn run(call: &mut HostCall<'_>) -> Result<()> {
+            match call.op() {
+                $(Op::$variant(op) => $module::run(op, call),)*
+                other => Err(unknown(other)),
+            }
+        }
+    };
+}
+
+// The ops in place are left to their decompositions.
+families! {
+    Binary => binary,
+    Cast => cast,
+    Copy => copy,
+    Fill => fill,
+    Gather => gather,
+    Matmul => matmul if supports,
+    Norm => norm if supports,
+    Random => random if supports,
+    Reduce => reduce if supports,
+    Scatter => scatter,
+    Select => select,
+    Softmax => softmax,
+    Unary => unary,
 }

@@ -1,14 +1,11 @@
-//! Operands as sequences of elements in row-major order. No other file looks at strides.
+//! Operands as sequences of elements in row-major order.
 
 use compute_core::op::Operand;
-use compute_core::{Error, Result, Scalar};
+use compute_core::{Call, DType, Result, Scalar};
 
-use crate::HostCall;
+use crate::error::exhausted;
 
-pub(crate) fn exhausted(requested: usize) -> Error {
-    let device = crate::ID.into();
-    Error::OutOfMemory { device, requested }
-}
+pub(crate) type HostCall<'a> = Call<'a, Vec<u8>>;
 
 /// Fails cleanly, since a small broadcast view can stand for more than memory holds.
 pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
@@ -42,15 +39,27 @@ pub(crate) fn scalars<'a>(
     operand: &Operand,
 ) -> impl ExactSizeIterator<Item = Scalar> + use<'a> {
     let dtype = operand.dtype();
-    elements(storage, operand)
-        .map(move |bytes| Scalar::from_bytes(dtype, bytes).expect("an element is whole"))
+    elements(storage, operand).map(move |bytes| scalar(dtype, bytes))
+}
+
+fn scalar(dtype: DType, bytes: &[u8]) -> Scalar {
+    Scalar::from_bytes(dtype, bytes).expect("an element is whole")
 }
 
 pub(crate) fn floats<'a>(
     call: &HostCall<'a>,
     input: &Operand,
 ) -> impl ExactSizeIterator<Item = f64> + use<'a> {
-    scalars(call.input(input), input).map(Scalar::to_f64)
+    floats_from(call, input, 0)
+}
+
+pub(crate) fn floats_from<'a>(
+    call: &HostCall<'a>,
+    input: &Operand,
+    first: usize,
+) -> impl ExactSizeIterator<Item = f64> + use<'a> {
+    let dtype = input.dtype();
+    elements_from(call.input(input), input, first).map(move |bytes| scalar(dtype, bytes).to_f64())
 }
 
 /// A weight or bias, or `absent` for each of `width` columns.

@@ -1,15 +1,14 @@
 use compute_core::op::{Norm, NormKind};
 use compute_core::{Result, Scalar};
 
-use crate::memory::{collect, floats, parameter, store};
-use crate::{HostCall, unknown};
+use crate::memory::{HostCall, collect, floats, parameter, store};
+
+pub(crate) fn supports(op: &Norm) -> bool {
+    matches!(op.kind(), NormKind::Layer | NormKind::Rms)
+}
 
 pub(crate) fn run(op: &Norm, call: &mut HostCall<'_>) -> Result<()> {
-    let centred = match op.kind() {
-        NormKind::Layer => true,
-        NormKind::Rms => false,
-        other => return Err(unknown(other)),
-    };
+    let centred = op.kind() == NormKind::Layer;
     let mut values = collect(floats(call, op.x()))?;
     if let (Some(residual), Some(sum)) = (op.residual(), op.sum()) {
         for (value, addend) in values.iter_mut().zip(floats(call, residual)) {

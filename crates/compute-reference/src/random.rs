@@ -3,8 +3,13 @@ use std::f64::consts::TAU;
 use compute_core::op::{Distribution, Random, philox};
 use compute_core::{DType, Result};
 
-use crate::memory::store;
-use crate::{HostCall, unknown};
+use crate::error::unknown;
+use crate::memory::{HostCall, store};
+
+pub(crate) fn supports(op: &Random) -> bool {
+    use Distribution::{Normal, Uniform};
+    matches!(op.distribution(), Uniform { .. } | Normal { .. })
+}
 
 pub(crate) fn run(op: &Random, call: &mut HostCall<'_>) -> Result<()> {
     let indices = 0..op.y().layout().len() as u64;

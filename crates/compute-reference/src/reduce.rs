@@ -1,21 +1,35 @@
 use compute_core::op::{Reduce, Reduction};
 use compute_core::{Result, Scalar};
 
-use crate::memory::{collect, floats, store};
-use crate::{HostCall, unknown};
+use crate::error::unknown;
+use crate::memory::{HostCall, collect, floats, parameter, store};
+
+pub(crate) fn supports(op: &Reduce) -> bool {
+    definition(op.reduction()).is_some()
+}
 
 pub(crate) fn run(op: &Reduce, call: &mut HostCall<'_>) -> Result<()> {
-    let reduce: fn(&[f64]) -> Scalar = match op.reduction() {
+    let reduce = definition(op.reduction()).ok_or_else(|| unknown(op))?;
+    let (starts, width, _) = op.x().layout().split_last_axis();
+    // A row at a time, since broadcast rows can be far larger than their memory.
+    let mut row = parameter(call, None, width, 0.0)?;
+    let mut values = floats(call, op.x());
+    let results = collect((0..starts.len()).map(|_| {
+        row.iter_mut().zip(&mut values).for_each(|(to, x)| *to = x);
+        reduce(&row)
+    }))?;
+    store(call, op.y(), results);
+    Ok(())
+}
+
+fn definition(reduction: Reduction) -> Option<fn(&[f64]) -> Scalar> {
+    Some(match reduction {
         Reduction::Sum => |row| Scalar::Float(row.iter().sum()),
         Reduction::Mean => |row| Scalar::Float(row.iter().sum::<f64>() / row.len() as f64),
         Reduction::Max => |row| Scalar::Float(row[argmax(row)]),
         Reduction::ArgMax => |row| Scalar::Int(argmax(row) as i64),
-        other => return Err(unknown(other)),
-    };
-    let (_, width, _) = op.x().layout().split_last_axis();
-    let values = collect(floats(call, op.x()))?;
-    store(call, op.y(), values.chunks(width).map(reduce));
-    Ok(())
+        _ => return None,
+    })
 }
 
 fn argmax(row: &[f64]) -> usize {

@@ -1,9 +1,8 @@
 use compute_core::Result;
 use compute_core::op::Scatter;
 
-use crate::HostCall;
 use crate::gather::{all_in_range, rows};
-use crate::memory::{elements_from, store_elements_from};
+use crate::memory::{HostCall, elements_from, store_elements_from};
 
 pub(crate) fn run(op: &Scatter, call: &mut HostCall<'_>) -> Result<()> {
     let width = op.y().shape()[1];

@@ -1,8 +1,7 @@
 use compute_core::Result;
 use compute_core::op::Select;
 
-use crate::HostCall;
-use crate::memory::{elements, store_elements};
+use crate::memory::{HostCall, elements, store_elements};
 
 pub(crate) fn run(op: &Select, call: &mut HostCall<'_>) -> Result<()> {
     let [condition, a, b] =

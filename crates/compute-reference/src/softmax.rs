@@ -1,8 +1,7 @@
 use compute_core::Result;
 use compute_core::op::Softmax;
 
-use crate::HostCall;
-use crate::memory::{collect, floats, store};
+use crate::memory::{HostCall, collect, floats, store};
 
 pub(crate) fn run(op: &Softmax, call: &mut HostCall<'_>) -> Result<()> {
     let mut values = collect(floats(call, op.x()).map(|x| op.scale() * x))?;

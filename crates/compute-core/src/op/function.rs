@@ -27,10 +27,10 @@ macro_rules! kinds {
         }
 
         impl $kind {
-            /// The variants in the order of their codes, with commas between, for a kernel's source.
-            pub const LIST: &str = stringify!($($variant),*);
+            /// `ROW(variant)` for each, in order: the body of a kernel's macro that lists them.
+            pub const ROWS: &str = concat!($("ROW(", stringify!($variant), ") ",)* "\n");
 
-            /// The number by which a kernel knows it: its place in [`Self::LIST`].
+            /// The number by which a kernel knows it: its place in [`Self::ROWS`].
             #[inline]
             pub fn code(self) -> u32 {
                 self as u32

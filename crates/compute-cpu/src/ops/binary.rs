@@ -1,11 +1,10 @@
 //! Arithmetic on pairs of elements.
 
 use compute_core::Result;
-use compute_core::op::{Binary, BinaryFunction, BinaryInPlace};
+use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind as Kind};
 
 use super::elementwise::{COPY_NANOS, each_block};
 use crate::dtypes::{is_float, share};
-use crate::error::unsupported;
 use crate::line::{Float, with_float};
 use crate::simd::{Isa, vectorize};
 use crate::view::{Call, Operands};
@@ -13,11 +12,11 @@ use crate::view::{Call, Operands};
 const NANOS: f32 = 1.5 * COPY_NANOS;
 
 pub(super) fn supports(op: &Binary) -> bool {
-    share(is_float, [op.a(), op.b(), op.y()]) && kernel::<f32>(op.function()).is_some()
+    share(is_float, [op.a(), op.b(), op.y()])
 }
 
 pub(super) fn supports_in_place(op: &BinaryInPlace) -> bool {
-    share(is_float, [op.b(), op.y()]) && kernel::<f32>(op.function()).is_some()
+    share(is_float, [op.b(), op.y()])
 }
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<()> {
@@ -26,7 +25,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<(
         call.view_mut(op.y())?,
     );
     with_float!(y.dtype(), T => {
-        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call.op()))?;
+        let kernel = kernel::<T>(op.function());
         each_block(inputs, y, NANOS, &|[a, b], mut y| {
             let (a, b) = (a.read(isa)?, b.read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
@@ -37,7 +36,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<(
 pub(super) fn run_in_place<'a>(isa: Isa, op: &'a BinaryInPlace, call: &mut Call<'a>) -> Result<()> {
     let (b, y) = (call.view(op.b())?, call.view_mut(op.y())?);
     with_float!(y.dtype(), T => {
-        let kernel = kernel::<T>(op.function()).ok_or_else(|| unsupported(call.op()))?;
+        let kernel = kernel::<T>(op.function());
         each_block([b], y, NANOS, &|[b], mut y| {
             let (a, b) = (y.as_line().copied(isa)?, b.read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
@@ -47,14 +46,13 @@ pub(super) fn run_in_place<'a>(isa: Isa, op: &'a BinaryInPlace, call: &mut Call<
 
 type Kernel<T> = fn(Isa, &[T], &[T], &mut [T]);
 
-fn kernel<T: Float>(function: BinaryFunction) -> Option<Kernel<T>> {
-    Some(match function {
-        BinaryFunction::Add => add,
-        BinaryFunction::Sub => |isa, a, b, y| zip(isa, a, b, y, T::sub),
-        BinaryFunction::Mul => |isa, a, b, y| zip(isa, a, b, y, T::mul),
-        BinaryFunction::Div => |isa, a, b, y| zip(isa, a, b, y, T::div),
-        _ => return None,
-    })
+fn kernel<T: Float>(function: BinaryFunction) -> Kernel<T> {
+    match function.kind() {
+        Kind::Add => add,
+        Kind::Sub => |isa, a, b, y| zip(isa, a, b, y, T::sub),
+        Kind::Mul => |isa, a, b, y| zip(isa, a, b, y, T::mul),
+        Kind::Div => |isa, a, b, y| zip(isa, a, b, y, T::div),
+    }
 }
 
 pub(super) fn add<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T]) {

@@ -1,7 +1,7 @@
 use compute_core::Result;
 use compute_core::op::{Binary, BinaryFunction, BinaryInPlace};
 
-use super::broadcast_spec;
+use super::operands::broadcast_spec;
 use crate::Tensor;
 
 macro_rules! binary_methods {

@@ -1,7 +1,7 @@
 use compute_core::op::{Activation, Matmul, Precision};
 use compute_core::{Result, TensorSpec};
 
-use super::Inputs;
+use super::operands::Inputs;
 use crate::Tensor;
 
 /// The rest of `out = activation(alpha * a b + beta * out + bias)`. The default is the plain

@@ -1,7 +1,7 @@
 use compute_core::op::{Norm, NormKind};
 use compute_core::{Result, TensorSpec};
 
-use super::Inputs;
+use super::operands::Inputs;
 use crate::Tensor;
 
 /// The eps, weight and bias of `normalised(x) * weight + bias`.

@@ -1,7 +1,7 @@
 use compute_core::Result;
 use compute_core::op::Select;
 
-use super::broadcast_spec;
+use super::operands::broadcast_spec;
 use crate::Tensor;
 
 /// A choice between two tensors of any one dtype, element by element. All three are broadcast.

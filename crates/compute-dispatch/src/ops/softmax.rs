@@ -1,7 +1,7 @@
 use compute_core::op::Softmax;
 use compute_core::{Result, TensorSpec};
 
-use super::Inputs;
+use super::operands::Inputs;
 use crate::Tensor;
 
 /// The scale and masks of `softmax(scale * x + mask)`. By default there are none.

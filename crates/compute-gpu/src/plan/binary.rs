@@ -1,5 +1,5 @@
 use bytemuck::{Pod, Zeroable};
-use compute_core::op::BinaryFunction;
+use compute_core::op::{BinaryFunction, BinaryKind};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
@@ -16,20 +16,14 @@ static FAMILY: Family<Parameters> = Family::new(
     &[
         elementwise::SHIFTED,
         elementwise::SOURCE,
+        "#define FUNCTIONS(ROW) ",
+        BinaryKind::ROWS,
         include_str!("../../kernels/binary.hip"),
     ],
 );
 
 /// With two inputs, one chunk already has two loads under way.
 const IN_FLIGHT: u32 = 1;
-
-/// In the order of the kernel's numbers for them.
-const FUNCTIONS: [BinaryFunction; 4] = [
-    BinaryFunction::Add,
-    BinaryFunction::Sub,
-    BinaryFunction::Mul,
-    BinaryFunction::Div,
-];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -38,18 +32,13 @@ struct Arguments {
     function: u64,
 }
 
-pub(super) fn supports(function: BinaryFunction) -> bool {
-    FUNCTIONS.contains(&function)
-}
-
 /// `a` may be `y` itself.
 pub(super) fn plan(
     planner: &mut Planner<'_>,
     function: BinaryFunction,
     [a, b, y]: [View; 3],
 ) -> Result<()> {
-    let code = FUNCTIONS.iter().position(|&known| known == function);
-    let function = code.ok_or_else(|| planner.unsupported(function))? as u64;
+    let function = function.kind().code().into();
     let walk = Walk::new([&y, &a, &b], 16 / y.dtype.size())?;
     walk.launch(
         planner,

@@ -32,10 +32,8 @@ pub(crate) fn supports(op: &Op) -> bool {
     match op {
         Op::Copy(_) | Op::Cast(_) | Op::Fill(_) | Op::Select(_) => true,
         Op::Random(op) => random::supports(op),
-        Op::Unary(op) => unary::supports(op.function()),
-        Op::UnaryInPlace(op) => unary::supports(op.function()),
-        Op::Binary(op) => binary::supports(op.function()),
-        Op::BinaryInPlace(op) => binary::supports(op.function()),
+        // Their kernels do not compile unless they have every function of core's tables.
+        Op::Unary(_) | Op::UnaryInPlace(_) | Op::Binary(_) | Op::BinaryInPlace(_) => true,
         Op::Norm(op) => norm::supports(op),
         Op::Softmax(op) => softmax::supports(op),
         Op::Reduce(op) => reduce::supports(op),

@@ -1,5 +1,5 @@
 use bytemuck::{Pod, Zeroable};
-use compute_core::op::{GeluForm, UnaryFunction};
+use compute_core::op::{UnaryFunction, UnaryKind};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
@@ -17,6 +17,8 @@ static FAMILY: Family<Parameters> = Family::new(
         elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/activation.hip"),
+        "#define FUNCTIONS(ROW) ",
+        UnaryKind::ROWS,
         include_str!("../../kernels/unary.hip"),
     ],
 );
@@ -29,28 +31,7 @@ const IN_FLIGHT: u32 = 1;
 struct Arguments {
     walk: Walk<2>,
     function: u64,
-    scale: [u8; 8],
-    shift: [u8; 8],
-}
-
-/// The kernel's number for a function, then the scale and shift of an affine one.
-fn encode(function: UnaryFunction) -> Option<(u64, f64, f64)> {
-    let code = match function {
-        UnaryFunction::Gelu(GeluForm::Erf) => 0,
-        UnaryFunction::Gelu(GeluForm::Tanh) => 1,
-        UnaryFunction::Exp => 2,
-        UnaryFunction::Sqrt => 3,
-        UnaryFunction::Tanh => 4,
-        UnaryFunction::Silu => 5,
-        UnaryFunction::Relu => 6,
-        UnaryFunction::Affine { scale, shift } => return Some((7, scale, shift)),
-        _ => return None,
-    };
-    Some((code, 1.0, 0.0))
-}
-
-pub(super) fn supports(function: UnaryFunction) -> bool {
-    encode(function).is_some()
+    options: [[u8; 8]; 2],
 }
 
 /// `x` may be `y` itself.
@@ -60,14 +41,11 @@ pub(super) fn plan(
     x: View,
     y: View,
 ) -> Result<()> {
-    let (function, scale, shift) = encode(function).ok_or_else(|| planner.unsupported(function))?;
     let walk = Walk::new([&y, &x], 16 / y.dtype.size())?;
-    let [scale, shift] = [scale, shift].map(|value| scalar(value, y.dtype));
     let arguments = Arguments {
         walk,
-        function,
-        scale,
-        shift,
+        function: function.kind().code().into(),
+        options: function.options().map(|value| scalar(value, y.dtype)),
     };
     walk.launch(planner, (module(y.dtype), "unary"), IN_FLIGHT, &arguments);
     Ok(())

@@ -19,10 +19,9 @@ mod stream;
 mod strip;
 mod tiling;
 
-use compute_core::op::{Activation, Matmul, Precision};
+use compute_core::op::{Matmul, Precision};
 use compute_core::{Layout, Result};
 
-use super::unary::Function;
 use crate::dtypes::{is_float, share, suits};
 use crate::line::with_float;
 use crate::parallel;
@@ -37,11 +36,9 @@ use tiling::Tiling;
 pub(super) fn supports(op: &Matmul) -> bool {
     // Each of these allows full precision, which is all that the kernels have.
     use Precision::{Full, Split, Tf32};
-    let has_kernel = |activation: Activation| Function::of(activation.into()).is_some();
     share(is_float, [op.a(), op.b(), op.y()])
         && suits(op.bias(), op.a())
         && matches!(op.precision(), Full | Split | Tf32)
-        && op.activation().is_none_or(has_kernel)
 }
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<()> {
@@ -72,9 +69,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<(
             }),
             alpha: op.alpha(),
             beta: op.beta(),
-            activation: op
-                .activation()
-                .and_then(|activation| Function::of(activation.into())),
+            activation: op.activation().map(Into::into),
         };
         if product.is_faster_transposed() {
             product.transposed()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::matrix::Matrix;
-use crate::ops::unary::Function;
+use compute_core::op::UnaryFunction;
 
 /// Roughly the time for a multiply-add at full speed, for an element that comes from memory, and
 /// to set up one product.
@@ -20,7 +20,7 @@ pub(super) struct Product {
     pub bias: Option<Matrix>,
     pub alpha: f64,
     pub beta: f64,
-    pub activation: Option<Function>,
+    pub activation: Option<UnaryFunction>,
 }
 
 impl Product {
