@@ -31,6 +31,7 @@ mod scatter;
 mod select;
 mod softmax;
 mod unary;
+mod widening_matmul;
 
 use std::sync::LazyLock;
 
@@ -115,4 +116,5 @@ families! {
     Select => select,
     Softmax => softmax,
     Unary => unary,
+    WideningMatmul => widening_matmul if supports,
 }

@@ -1,8 +1,9 @@
 use super::describe::{Axis, Describe, Work};
 use super::function::{GeluForm, UnaryFunction};
+use super::matmul_sizes::Sizes;
 use super::operand::{Operand, Operands, accessors};
 use super::recipe::{Place, Recipe, constant};
-use crate::{DType, Error, Layout, Result, Scalar, TensorSpec, broadcast_shapes};
+use crate::{DType, Layout, Result, Scalar, TensorSpec};
 
 /// A function applied to a matmul's result before it is rounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,52 +67,6 @@ pub struct Matmul {
     precision: Precision,
 }
 
-/// The sizes of a product. `m` or `n` is missing where that operand is a vector.
-struct Sizes {
-    batch: Vec<usize>,
-    m: Option<usize>,
-    k: usize,
-    n: Option<usize>,
-}
-
-impl Sizes {
-    fn of(a: &[usize], b: &[usize]) -> Result<Self> {
-        let refuse = |why: &str| Error::shape("matmul", format!("{a:?} times {b:?}: {why}"));
-        let no_axis = || refuse("an operand has no axis");
-        let (a_batch, m, k) = match a {
-            [] => return Err(no_axis()),
-            [k] => (&[][..], None, *k),
-            [batch @ .., m, k] => (batch, Some(*m), *k),
-        };
-        let (b_batch, inner, n) = match b {
-            [] => return Err(no_axis()),
-            [k] => (&[][..], *k, None),
-            [batch @ .., k, n] => (batch, *k, Some(*n)),
-        };
-        if k != inner {
-            return Err(refuse(&format!("the inner sizes {k} and {inner} differ")));
-        }
-        match broadcast_shapes(a_batch, b_batch) {
-            Ok(batch) => Ok(Self { batch, m, k, n }),
-            Err(Error::Shape { .. }) => Err(refuse("the batch axes cannot be broadcast together")),
-            Err(other) => Err(other),
-        }
-    }
-
-    fn output_shape(&self) -> Vec<usize> {
-        self.batch
-            .iter()
-            .copied()
-            .chain(self.m)
-            .chain(self.n)
-            .collect()
-    }
-
-    fn batch_of(&self, rows: usize, columns: usize) -> Vec<usize> {
-        [&self.batch[..], &[rows, columns]].concat()
-    }
-}
-
 /// Gives a tensor an axis of size 1 at `axis`.
 fn insert_axis(spec: TensorSpec, axis: usize) -> Result<TensorSpec> {
     let (mut shape, mut strides) = (spec.shape().to_vec(), spec.layout().strides().to_vec());
@@ -130,7 +85,24 @@ impl Matmul {
     }
 
     /// The plain product. All three have one dtype, and `y` has the [`Matmul::output_shape`].
-    pub fn new(a: TensorSpec, mut b: TensorSpec, mut y: TensorSpec) -> Result<Self> {
+    pub fn new(a: TensorSpec, b: TensorSpec, y: TensorSpec) -> Result<Self> {
+        Self::of_dtypes(DType::FLOATS, a.dtype(), a, b, y)
+    }
+
+    /// The plain product of `a` and `b`, which are both f16 or both bf16, into an f32 `y`. With
+    /// whatever options, it turns into an [`Op::WideningMatmul`](super::Op::WideningMatmul).
+    pub fn widening(a: TensorSpec, b: TensorSpec, y: TensorSpec) -> Result<Self> {
+        Self::of_dtypes(&[DType::F16, DType::BF16], DType::F32, a, b, y)
+    }
+
+    #[inline]
+    fn of_dtypes(
+        factors: &[DType],
+        result: DType,
+        a: TensorSpec,
+        mut b: TensorSpec,
+        mut y: TensorSpec,
+    ) -> Result<Self> {
         let operands = Operands::new("matmul");
         let sizes = Sizes::of(a.shape(), b.shape())?;
         operands.check_shape("y", &y, &sizes.output_shape())?;
@@ -142,11 +114,10 @@ impl Matmul {
         }
         let a = operands.broadcast("a", &a, &sizes.batch_of(sizes.m.unwrap_or(1), sizes.k))?;
         let b = operands.broadcast("b", &b, &sizes.batch_of(sizes.k, sizes.n.unwrap_or(1)))?;
-        let dtype = &[a.dtype()];
         let operands = operands
-            .input("a", &a, DType::FLOATS)?
-            .input("b", &b, dtype)?;
-        let operands = operands.output("y", &y, dtype)?;
+            .input("a", &a, factors)?
+            .input("b", &b, &[a.dtype()])?;
+        let operands = operands.output("y", &y, &[result])?;
         Ok(Self {
             operands,
             alpha: 1.0,
@@ -254,6 +225,28 @@ impl Matmul {
         self.y().shape()[self.batch().len() + 1]
     }
 
+    #[inline]
+    pub(super) fn widens(&self) -> bool {
+        self.a().dtype() != self.y().dtype()
+    }
+
+    #[inline]
+    pub(super) fn work_in_any_dtypes(&self) -> Work {
+        // As in BLAS, a product whose alpha is 0 has no terms.
+        let no_terms = self.a().layout().is_empty() || self.alpha == 0.0;
+        match Work::unless_empty(self.y()) {
+            Work::Ordinary if no_terms => Work::Instead(self.without_terms()),
+            work => work,
+        }
+    }
+
+    /// The same in the variant that `into` gives it.
+    #[cold]
+    fn in_its_variant(&self) -> Recipe {
+        let inputs = (0..self.operands.inputs().len()).map(Place::Input);
+        Recipe::default().then(self.clone(), inputs.chain([Place::Output(0)]))
+    }
+
     /// The same with one term of zeros in place of `a b`.
     #[cold]
     fn without_terms(&self) -> Result<Recipe> {
@@ -278,12 +271,11 @@ impl Describe for Matmul {
 
     #[inline]
     fn work(&self) -> Work {
-        // As in BLAS, a product whose alpha is 0 has no terms.
-        let no_terms = self.a().layout().is_empty() || self.alpha == 0.0;
-        match Work::unless_empty(self.y()) {
-            Work::Ordinary if no_terms => Work::Instead(self.without_terms()),
-            work => work,
+        // Someone put it into `Op::Matmul` by hand, where a backend may assume one dtype.
+        if self.widens() {
+            return Work::Instead(Ok(self.in_its_variant()));
         }
+        self.work_in_any_dtypes()
     }
 
     fn axis(&self, operand: &str, axis: usize) -> Axis {

@@ -15,6 +15,7 @@ mod fill;
 mod function;
 mod gather;
 mod matmul;
+mod matmul_sizes;
 mod norm;
 mod operand;
 mod random;
@@ -24,6 +25,7 @@ mod scatter;
 mod select;
 mod softmax;
 mod unary;
+mod widening_matmul;
 
 use std::fmt;
 
@@ -51,11 +53,13 @@ pub use scatter::Scatter;
 pub use select::Select;
 pub use softmax::Softmax;
 pub use unary::{Unary, UnaryInPlace};
+pub use widening_matmul::WideningMatmul;
 
 use crate::{Layout, Result};
 
+/// A row is a variant with its descriptor, and the field that has the operands if it wraps another.
 macro_rules! ops {
-    ($($(#[$doc:meta])* $variant:ident($descriptor:ident),)*) => {
+    ($($(#[$doc:meta])* $variant:ident($descriptor:ident) $(in $inner:ident)?,)*) => {
         /// One computation, with the dtypes and layouts of its operands but not their data.
         ///
         /// Variants will be added, here and in the enums of options. An option that changes
@@ -113,22 +117,40 @@ macro_rules! ops {
             #[inline]
             fn operands(&self) -> &Operands {
                 match self {
-                    $(Self::$variant(op) => &op.operands,)*
+                    $(Self::$variant(op) => &op$(.$inner)?.operands,)*
                 }
             }
 
             fn operands_mut(&mut self) -> &mut Operands {
                 match self {
-                    $(Self::$variant(op) => &mut op.operands,)*
+                    $(Self::$variant(op) => &mut op$(.$inner)?.operands,)*
                 }
             }
         }
 
-        $(impl From<$descriptor> for Op {
+        $(from_descriptor!($variant($descriptor));)*
+    };
+}
+
+macro_rules! from_descriptor {
+    (Matmul(Matmul)) => {
+        impl From<Matmul> for Op {
+            #[inline]
+            fn from(matmul: Matmul) -> Self {
+                if matmul.widens() {
+                    Self::WideningMatmul(WideningMatmul { matmul })
+                } else {
+                    Self::Matmul(matmul)
+                }
+            }
+        }
+    };
+    ($variant:ident($descriptor:ident)) => {
+        impl From<$descriptor> for Op {
             fn from(op: $descriptor) -> Self {
                 Self::$variant(op)
             }
-        })*
+        }
     };
 }
 
@@ -165,6 +187,9 @@ ops! {
     Matmul(Matmul),
     /// Work that only one backend understands, such as a user's kernel.
     Custom(Custom),
+    /// A matrix product of f16 or bf16 with an f32 result. A backend that lacks it gets
+    /// [`Op::Cast`] and an f32 [`Op::Matmul`].
+    WideningMatmul(WideningMatmul) in matmul,
 }
 
 impl Op {

@@ -23,6 +23,10 @@ impl Operand {
         self.slot
     }
 
+    pub(super) fn set_spec(&mut self, spec: TensorSpec) {
+        self.spec = spec;
+    }
+
     pub(super) fn set_layout(&mut self, layout: Layout) {
         self.spec = TensorSpec::new(self.dtype(), layout);
     }

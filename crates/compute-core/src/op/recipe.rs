@@ -29,6 +29,12 @@ pub(crate) struct Recipe {
 }
 
 impl Recipe {
+    /// Adds a temporary that can hold `spec`.
+    pub(super) fn temporary(&mut self, spec: &TensorSpec) -> Place {
+        self.temporaries.push(spec.buffer_size());
+        Place::Temporary(self.temporaries.len() - 1)
+    }
+
     /// Adds a last step.
     pub(super) fn then(
         mut self,

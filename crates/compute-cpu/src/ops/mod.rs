@@ -57,4 +57,5 @@ families! {
     Softmax => softmax::{supports, run},
     Unary => unary::{supports, run},
     UnaryInPlace => unary::{supports_in_place, run_in_place},
+    WideningMatmul => matmul::{supports_widening, run_widening},
 }

@@ -1,5 +1,5 @@
 use compute_core::op::{Activation, Matmul, Precision};
-use compute_core::{Result, TensorSpec};
+use compute_core::{DType, Result, TensorSpec};
 
 use super::operands::Inputs;
 use crate::Tensor;
@@ -23,6 +23,7 @@ pub(crate) struct MatmulSettings {
     beta: f64,
     activation: Option<Activation>,
     pub(crate) precision: Precision,
+    f32_output: bool,
 }
 
 impl<P> MatmulOptions<P> {
@@ -33,6 +34,7 @@ impl<P> MatmulOptions<P> {
             beta: 0.0,
             activation: None,
             precision: Precision::Full,
+            f32_output: false,
         };
         Self {
             settings,
@@ -72,6 +74,25 @@ impl<P> MatmulOptions<P> {
     }
 }
 
+impl MatmulOptions<&Tensor> {
+    /// Makes the output f32, so that a product of f16 or bf16 is not rounded to 16 bits. For f32
+    /// operands it changes nothing, and f64 ones are refused.
+    ///
+    /// ```
+    /// use compute_dispatch::{MatmulOptions, Tensor, bf16};
+    ///
+    /// let device = compute_dispatch::device("cpu")?;
+    /// let x = Tensor::from_slice(&device, &[16.0, 1.0].map(bf16::from_f32), &[2])?;
+    /// let square = x.matmul_with(&x, MatmulOptions::new().f32_output())?;
+    /// assert_eq!(square.to_vec::<f32>()?, [257.0]);
+    /// # Ok::<(), compute_dispatch::Error>(())
+    /// ```
+    pub fn f32_output(mut self) -> Self {
+        self.settings.f32_output = true;
+        self
+    }
+}
+
 impl<P> Default for MatmulOptions<P> {
     fn default() -> Self {
         Self::new()
@@ -86,7 +107,12 @@ impl MatmulSettings {
         bias: Option<TensorSpec>,
         y: TensorSpec,
     ) -> Result<Matmul> {
-        let op = Matmul::new(a, b, y)?.with_precision(self.precision);
+        let op = if self.f32_output && a.dtype() != DType::F32 {
+            Matmul::widening(a, b, y)?
+        } else {
+            Matmul::new(a, b, y)?
+        };
+        let op = op.with_precision(self.precision);
         let op = op.with_alpha(self.alpha)?.with_beta(self.beta)?;
         let op = self
             .activation
@@ -121,7 +147,12 @@ impl Tensor {
     #[doc(alias = "linear", alias = "gemm")]
     pub fn matmul_with(&self, b: &Self, options: MatmulOptions<&Self>) -> Result<Self> {
         let shape = Matmul::output_shape(self.shape(), b.shape())?;
-        let y = TensorSpec::contiguous(self.dtype(), &shape)?;
+        let dtype = if options.settings.f32_output {
+            DType::F32
+        } else {
+            self.dtype()
+        };
+        let y = TensorSpec::contiguous(dtype, &shape)?;
         let (op, inputs) = self.product(b, options, y)?;
         self.output_of(op, &inputs, y)
     }

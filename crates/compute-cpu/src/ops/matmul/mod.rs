@@ -19,8 +19,8 @@ mod stream;
 mod strip;
 mod tiling;
 
-use compute_core::op::{Matmul, Precision};
-use compute_core::{Layout, Result};
+use compute_core::op::{Matmul, Precision, WideningMatmul};
+use compute_core::{DType, Layout, Result};
 
 use crate::dtypes::{is_float, share, suits};
 use crate::line::with_float;
@@ -34,11 +34,27 @@ use product::Product;
 use tiling::Tiling;
 
 pub(super) fn supports(op: &Matmul) -> bool {
+    share(is_float, [op.a(), op.b(), op.y()]) && knows_options(op)
+}
+
+pub(super) fn supports_widening(op: &WideningMatmul) -> bool {
+    let (op, is_half) = (op.matmul(), |it| matches!(it, DType::F16 | DType::BF16));
+    share(is_half, [op.a(), op.b()]) && op.y().dtype() == DType::F32 && knows_options(op)
+}
+
+fn knows_options(op: &Matmul) -> bool {
     // Each of these allows full precision, which is all that the kernels have.
     use Precision::{Full, Split, Tf32};
-    share(is_float, [op.a(), op.b(), op.y()])
-        && suits(op.bias(), op.a())
-        && matches!(op.precision(), Full | Split | Tf32)
+    suits(op.bias(), op.a()) && matches!(op.precision(), Full | Split | Tf32)
+}
+
+/// The kernels widen 16-bit operands as they read them, and sum in f32 whatever the output is.
+pub(super) fn run_widening<'a>(
+    isa: Isa,
+    op: &'a WideningMatmul,
+    call: &mut Call<'a>,
+) -> Result<()> {
+    run(isa, op.matmul(), call)
 }
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<()> {
