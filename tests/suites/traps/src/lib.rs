@@ -3,6 +3,7 @@
 //! `tests/traps.rs` runs every one on every backend.
 #![allow(missing_docs, reason = "each function is named for its fault")]
 
+pub mod device;
 pub mod huge;
 pub mod layout;
 pub mod numerical;

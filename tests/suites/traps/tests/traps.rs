@@ -63,6 +63,11 @@ macro_rules! backend {
                 empty_inner_dimension
                 grid_limits_the_batch
             );
+            tests!($run, $(#[$small])? device:
+                concurrent_updates_are_lost
+                supports_disagrees_with_run
+                f16_uniform_piles_up_at_the_largest_value
+            );
             tests!($run, $(#[$small])? huge: vendor_gemm_wrong_on_tall_narrow_matrices);
             tests!($run, $(#[$large])? huge:
                 grid_limits_the_rows

@@ -1,0 +1,94 @@
+//! A backend that refuses what it is told to, and what the device makes of that.
+
+use compute_conformance::Suite;
+use compute_core::{Backend, Buffer, Call, Device, DeviceInfo, DeviceKind, Op, Result};
+
+/// Passes the ops that it takes on to the CPU.
+struct Picky {
+    info: DeviceInfo,
+    cpu: Device,
+    takes: fn(&Op) -> bool,
+}
+
+pub fn device(takes: fn(&Op) -> bool) -> Device {
+    Device::new(Picky {
+        info: DeviceInfo::new("picky", "part of the CPU backend", DeviceKind::Cpu),
+        cpu: compute_dispatch::device("cpu").unwrap(),
+        takes,
+    })
+}
+
+impl Backend for Picky {
+    type Storage = Buffer;
+
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn alloc(&self, size: usize) -> Result<Buffer> {
+        assert!(size <= crate::LARGEST_ALLOCATION, "{size} bytes");
+        self.cpu.alloc(size)
+    }
+
+    fn write(&self, storage: &mut Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
+        storage.write(offset, bytes)
+    }
+
+    fn read(&self, storage: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        storage.read(offset, bytes)
+    }
+
+    fn supports(&self, op: &Op) -> bool {
+        (self.takes)(op)
+    }
+
+    fn run(&self, mut call: Call<'_, Buffer>) -> Result<()> {
+        let (op, inputs) = (call.op(), call.inputs());
+        assert!(self.supports(op), "{op}");
+        // Gives another thread the chance to come between two steps.
+        std::thread::yield_now();
+        let outputs: Vec<&Buffer> = call.outputs().iter().map(|output| &**output).collect();
+        self.cpu.run(op, inputs, &outputs)
+    }
+}
+
+fn is_contiguous(op: &Op) -> bool {
+    let mut operands = op.inputs().iter().chain(op.outputs());
+    operands.all(|operand| operand.layout().is_contiguous())
+}
+
+/// The least that gives every result: copies, and ops with no decomposition on contiguous data.
+pub fn plain_ops(op: &Op) -> bool {
+    match op {
+        Op::Copy(_) => true,
+        Op::Fill(_) | Op::UnaryInPlace(_) | Op::BinaryInPlace(_) | Op::Custom(_) => false,
+        Op::WideningMatmul(_) => false,
+        _ => is_contiguous(op),
+    }
+}
+
+#[test]
+fn staged_and_decomposed_ops_conform() -> Result<()> {
+    let report = Suite::new().cases(40).require_all(true);
+    let report = report.run(&device(plain_ops))?;
+    assert!(report.passed(), "{report}");
+    Ok(())
+}
+
+#[test]
+fn concurrent_updates_are_lost() -> Result<()> {
+    trap_tests::device::concurrent_updates_are_lost(&device(plain_ops))
+}
+
+#[test]
+fn supports_disagrees_with_run() -> Result<()> {
+    let rules: [fn(&Op) -> bool; 3] = [
+        plain_ops,
+        // Staging is no help to a custom op, and needs the strided copy that this one lacks.
+        is_contiguous,
+        |op| matches!(op, Op::Copy(_)),
+    ];
+    rules
+        .into_iter()
+        .try_for_each(|takes| trap_tests::device::supports_disagrees_with_run(&device(takes)))
+}
