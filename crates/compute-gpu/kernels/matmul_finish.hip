@@ -20,7 +20,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) matmul_finish(const Finish
     await_earlier_kernels();
     if (is_spare) return;
 
-    bool in_place = is_same<Element, Real> && product.parts == 0;
+    bool in_place = is_same<Output, Real> && product.parts == 0;
     const Real *first = in_place ? element_at<Real>(product.y, y_offset, top, left)
                                  : sums_at(product, 0, matrix, top, left);
     i64 row_stride = in_place ? product.y.row_stride : product.n;

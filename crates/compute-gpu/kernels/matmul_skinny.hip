@@ -175,10 +175,10 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1) matmul_skinny(cons
             *sums_at(product, part, matrix, row, left + column) = value;
             continue;
         }
-        Element *y = element_at<Element>(product.y, offsets.y, row, left + column);
+        Output *y = element_at<Output>(product.y, offsets.y, row, left + column);
         value = multiply_add((Real)product.alpha, value, bias.value());
         if ((Real)product.beta != 0) value = multiply_add((Real)product.beta, widen(*y), value);
         activate<1>(product.activation, &value);
-        *y = narrow<Element>(value);
+        *y = narrow<Output>(value);
     }
 }

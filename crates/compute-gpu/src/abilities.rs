@@ -1,5 +1,7 @@
 //! What a card can do, as data. A vendor's crate fills it in, so that no plan looks at a name.
 
+use compute_core::DType;
+
 /// The instruction that multiplies tiles of one dtype. `tile.hip` has the same numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TileUnit {
@@ -44,6 +46,15 @@ pub struct Abilities {
 }
 
 impl Abilities {
+    /// What multiplies tiles of `dtype`.
+    pub fn tile_unit(&self, dtype: DType) -> TileUnit {
+        match dtype {
+            DType::F16 => self.f16_tiles,
+            DType::BF16 => self.bf16_tiles,
+            _ => TileUnit::Fma,
+        }
+    }
+
     /// What every card with waves of this size can do.
     pub const fn least(wave_size: u32) -> Self {
         Self {

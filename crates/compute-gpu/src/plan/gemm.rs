@@ -1,6 +1,6 @@
 //! A call that the vendor's BLAS failed, as ops for our own kernels.
 
-use compute_core::op::{Cast, Matmul};
+use compute_core::op::Matmul;
 use compute_core::{DType, Layout, Result, TensorSpec};
 
 use super::{Plan, Region, Resources};
@@ -13,16 +13,17 @@ type Tensor = (TensorSpec, Region);
 pub(crate) fn plan_gemm(gemm: &Gemm, resources: &mut dyn Resources, plan: &mut Plan) -> Result<()> {
     let [batch, m, n, k] = [gemm.batch, gemm.m, gemm.n, gemm.k].map(|size| size as usize);
     // To row-major eyes, each matrix is its transpose, and the operands change places.
-    let mut left = matrices(&gemm.b, gemm.input, [batch, n, k])?;
-    let mut right = matrices(&gemm.a, gemm.input, [batch, k, m])?;
+    let left = matrices(&gemm.b, gemm.input, [batch, n, k])?;
+    let right = matrices(&gemm.a, gemm.input, [batch, k, m])?;
     let result = matrices(&gemm.c, gemm.output, [batch, n, m])?;
-    if gemm.input != gemm.output {
-        left = cast(left, gemm.output, resources, plan)?;
-        right = cast(right, gemm.output, resources, plan)?;
-    }
+    let product = if gemm.input == gemm.output {
+        Matmul::new
+    } else {
+        Matmul::widening
+    };
 
     let mut inputs = vec![left.1, right.1];
-    let mut op = Matmul::new(left.0, right.0, result.0)?
+    let mut op = product(left.0, right.0, result.0)?
         .with_alpha(gemm.alpha)?
         .with_beta(gemm.beta)?;
     if let Some(address) = gemm.bias {
@@ -50,17 +51,4 @@ fn matrices(matrix: &Matrix, dtype: DType, shape: [usize; 3]) -> Result<Tensor> 
 fn tensor(address: DevicePtr, dtype: DType, layout: Layout) -> Tensor {
     let readable = layout.extent() * dtype.size();
     (TensorSpec::new(dtype, layout), Region { address, readable })
-}
-
-fn cast(
-    (x, region): Tensor,
-    dtype: DType,
-    resources: &mut dyn Resources,
-    plan: &mut Plan,
-) -> Result<Tensor> {
-    let y = TensorSpec::contiguous(dtype, x.layout().shape())?;
-    let scratch = resources.scratch(y.buffer_size())?;
-    let op = Cast::new(x, y)?.into();
-    super::plan(&op, &[region], &[scratch], resources, plan)?;
-    Ok((y, scratch))
 }

@@ -40,6 +40,7 @@ pub(crate) fn supports(op: &Op) -> bool {
         Op::Gather(op) => gather::supports(op.table(), op.y()),
         Op::Scatter(op) => gather::supports(op.y(), op.x()),
         Op::Matmul(op) => matmul::supports(op),
+        Op::WideningMatmul(op) => matmul::supports(op.matmul()),
         _ => false,
     }
 }
@@ -84,6 +85,7 @@ fn plan_op(planner: &mut Planner<'_>, op: &Op) -> Result<()> {
         Op::Gather(op) => gather::plan_gather(planner, op),
         Op::Scatter(op) => gather::plan_scatter(planner, op),
         Op::Matmul(op) => matmul::plan(planner, op),
+        Op::WideningMatmul(op) => matmul::plan(planner, op.matmul()),
         _ => Err(planner.unsupported(op.name())),
     }
 }

@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 
 use compute_core::{DType, Scalar};
 
+use crate::abilities::TileUnit;
+
 /// The source that comes before every kernel of ours, and before a user's if they want it.
 pub(crate) const PRELUDE: &str = include_str!("../../kernels/prelude.hip");
 
@@ -76,6 +78,12 @@ impl Value for u32 {
 impl Value for usize {
     fn code(self) -> u16 {
         u16::try_from(self).expect("a parameter is one of a few small numbers")
+    }
+}
+
+impl Value for TileUnit {
+    fn code(self) -> u16 {
+        self as u16
     }
 }
 

@@ -95,14 +95,14 @@ impl Argument {
         })
     }
 
-    /// Launches `blocks` blocks, in several grids if one holds too few.
-    /// A loop in the kernel instead would cost it registers that it cannot spare.
+    /// Launches `blocks` blocks of so many threads and bytes of dynamic shared memory, in several
+    /// grids if one holds too few. A loop in the kernel would cost it registers that it cannot spare.
     pub(super) fn launch(
         self,
         planner: &mut Planner<'_>,
         (module, entry): (Module, &'static str),
         blocks: usize,
-        threads: u32,
+        (threads, shared_memory): (u32, usize),
         extra: impl Pod,
     ) {
         let most = planner.gpu().max_grid[0].min(u32::MAX / threads) as usize;
@@ -115,6 +115,7 @@ impl Argument {
                 extra,
             );
             planner.launch(module, entry, most.min(blocks - first), threads, &argument);
+            planner.share_memory(shared_memory);
             planner.start_early();
         }
     }

@@ -14,17 +14,21 @@ const MOST_ROWS: usize = 4;
 const THREADS_PER_UNIT: usize = 2048;
 
 parameters! {
-    struct Parameters { dtype: DType }
+    struct Parameters { dtype: DType, output_dtype: DType }
 }
 
 static FAMILY: Family<Parameters> = family!("matmul_finish");
 
-fn module(dtype: DType) -> Module {
-    FAMILY.module(Parameters { dtype })
+fn module(dtype: DType, output_dtype: DType) -> Module {
+    FAMILY.module(Parameters {
+        dtype,
+        output_dtype,
+    })
 }
 
 pub(super) fn modules() -> Vec<Module> {
-    DType::FLOATS.iter().copied().map(module).collect()
+    let same = DType::FLOATS.iter().map(|&dtype| module(dtype, dtype));
+    same.chain([module(DType::BF16, DType::F32)]).collect()
 }
 
 /// Writes `y` from the argument's sums, if it has any.
@@ -59,12 +63,12 @@ fn launch(planner: &mut Planner<'_>, product: &Product, argument: &Argument) {
     };
     let bands = product.m.div_ceil(rows);
     let blocks = (per_band * bands).div_ceil(THREADS as usize);
-    let kernel = (module(product.dtype), "matmul_finish");
+    let kernel = (module(product.dtype, product.output), "matmul_finish");
     argument.launch(
         planner,
         kernel,
         blocks,
-        THREADS,
+        (THREADS, 0),
         [rows as u64, bands as u64],
     );
 }

@@ -1,14 +1,15 @@
-//! Chooses how a matmul runs. Each way declines what it cannot do, or does slowly, and the tiled
-//! kernel takes whatever is left.
+//! Chooses how a matmul runs. Each way declines what it cannot do, or does slowly, and one of two
+//! general kernels takes whatever is left.
 
-/// The kernel in the file of this name, after what all of matmul's kernels share.
+/// The kernel in the file of this name, after what all of matmul's kernels share and any `$shared`.
 macro_rules! family {
-    ($name:literal) => {
+    ($name:literal $(, $shared:literal)*) => {
         Family::new(
             $name,
             &[
                 include_str!("../../../kernels/activation.hip"),
                 include_str!("../../../kernels/matmul.hip"),
+                $(include_str!(concat!("../../../kernels/", $shared, ".hip")),)*
                 include_str!(concat!("../../../kernels/", $name, ".hip")),
             ],
         )
@@ -17,11 +18,12 @@ macro_rules! family {
 
 mod argument;
 mod finish;
-mod mma;
 mod product;
+mod shapes;
 mod skinny;
 mod split;
 mod tiled;
+mod tiles;
 mod vendor;
 
 use compute_core::op::{Matmul, Precision};
@@ -41,8 +43,17 @@ pub(super) fn supports(op: &Matmul) -> bool {
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
     let product = Product::of(planner, op);
-    if mma::plan(planner, &product)? || skinny::plan(planner, &product)? {
+    if tiles::streams(&product, planner.abilities()) {
+        return tiles::plan(planner, &product);
+    }
+    if skinny::plan(planner, &product)? {
         return Ok(());
+    }
+    if tiles::is_small(&product, planner.gpu(), planner.abilities()) {
+        return match vendor::plan_one_call(planner, &product)? {
+            true => Ok(()),
+            false => tiles::plan(planner, &product),
+        };
     }
     if op.precision() == Precision::Split && split::plan(planner, &product)? {
         return Ok(());
@@ -50,13 +61,17 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
     if !tiled::is_fastest(&product, planner.gpu()) && vendor::plan(planner, &product)? {
         return Ok(());
     }
-    tiled::plan(planner, &product)
+    if product.dtype.is_half() {
+        tiles::plan(planner, &product)
+    } else {
+        tiled::plan(planner, &product)
+    }
 }
 
 pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
     [
         finish::modules(),
-        mma::modules(abilities),
+        tiles::modules(abilities),
         skinny::modules(),
         split::modules(),
         tiled::modules(),
@@ -89,7 +104,7 @@ mod tests {
     #[test]
     fn blas_never_adds_beta_times_y_in_16_bits() -> Result<()> {
         for unit in [TileUnit::Mma, TileUnit::Mfma, TileUnit::Fma] {
-            for shape in [[23, 56, 40], [64; 3], [1024; 3], [1, 4096, 4097]] {
+            for shape in [[43, 56, 40], [64; 3], [1024; 3], [1, 4096, 4097]] {
                 assert_eq!(blas_outputs(unit, shape, 0.0)?, [DType::BF16]);
                 let outputs = blas_outputs(unit, shape, 1.0)?;
                 assert!(!outputs.contains(&DType::BF16), "{unit:?} {shape:?}");

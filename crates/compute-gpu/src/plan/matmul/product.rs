@@ -89,7 +89,7 @@ impl Axis {
 pub(super) struct Product {
     /// The dtype of `a` and `b`.
     pub(super) dtype: DType,
-    /// The dtype of `y`. Only BLAS takes one that differs from the operands'.
+    /// The dtype of `y`: the operands', or f32 beside f16 and bf16.
     pub(super) output: DType,
     pub(super) a: Matrix,
     pub(super) b: Matrix,
@@ -151,7 +151,7 @@ impl Product {
         }
         let mut product = Self {
             dtype: op.a().dtype(),
-            output: op.a().dtype(),
+            output: op.y().dtype(),
             a,
             b,
             y,
@@ -321,11 +321,16 @@ impl Product {
     /// Whether the rows of `matrix`, which is `operand` or its transpose, are contiguous and all
     /// start at a multiple of `count` elements.
     pub(super) fn has_aligned_rows(&self, operand: Operand, matrix: Matrix, count: usize) -> bool {
+        let dtype = if operand == Operand::Y {
+            self.output
+        } else {
+            self.dtype
+        };
         let aligned = |stride: i64| stride % count as i64 == 0;
         matrix.column_stride == 1
             && matrix
                 .address
-                .is_multiple_of((count * self.dtype.size()).min(16) as u64)
+                .is_multiple_of((count * dtype.size()).min(16) as u64)
             && aligned(matrix.row_stride)
             && self.axes.iter().all(|axis| aligned(axis.stride(operand)))
     }

@@ -35,7 +35,7 @@ struct Skinny {
 }
 
 parameters! {
-    struct Kernel { dtype: DType, rows: usize, along_k: bool }
+    struct Kernel { dtype: DType, output_dtype: DType, rows: usize, along_k: bool }
 }
 
 impl Kernel {
@@ -53,6 +53,7 @@ impl Kernel {
             .find(|&&rows| rows >= product.m)?;
         Some(Self {
             dtype: product.dtype,
+            output_dtype: product.output,
             rows,
             along_k: product.b.transposed().is_row_major(),
         })
@@ -132,6 +133,7 @@ pub(super) fn modules() -> Vec<Module> {
             modules.extend([false, true].map(|along_k| {
                 Kernel {
                     dtype,
+                    output_dtype: dtype,
                     rows,
                     along_k,
                 }
@@ -178,7 +180,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, given: &Product) -> Result<bool> {
         planner,
         (kernel.module(), "matmul_skinny"),
         blocks * argument.parts as usize,
-        threads,
+        (threads, 0),
         skinny,
     );
     finish::from_sums(planner, product, &argument);

@@ -1,4 +1,4 @@
-//! Our own GEMM, for any dtype, strides and batch.
+//! Our own f32 and f64 GEMM, on the vector units, for any strides and batch.
 
 use bytemuck::{Pod, Zeroable};
 use compute_core::{DType, GpuInfo, Result};
@@ -70,7 +70,7 @@ pub(super) fn modules() -> Vec<Module> {
             .iter()
             .map(move |&(side, _)| module(dtype, side))
     };
-    DType::FLOATS.iter().flat_map(of_dtype).collect()
+    [DType::F32, DType::F64].iter().flat_map(of_dtype).collect()
 }
 
 fn count_tiles(product: &Product, side: usize) -> usize {
@@ -139,7 +139,7 @@ fn launch(
         planner,
         kernel,
         count_tiles(product, side) * argument.parts as usize,
-        THREADS,
+        (THREADS, 0),
         tiled,
     );
 }

@@ -34,7 +34,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
     if !product.has_bias_or_activation() && !would_round_twice(product) {
         return Ok(false);
     }
-    if product.dtype == product.real() {
+    if product.output == product.real() {
         let queued = queue(planner, &product.without_bias_and_activation())?;
         if queued {
             finish::in_place(planner, product, 1.0)?;
@@ -42,6 +42,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
         return Ok(queued);
     }
     all_or_nothing(planner, |planner| queue_through_f32(planner, product))
+}
+
+/// Plans the product if BLAS does all of it in one call, and says whether it did.
+pub(super) fn plan_one_call(planner: &mut Planner<'_>, product: &Product) -> Result<bool> {
+    Ok(product.axes[1].size == 1 && planner.resources.has_blas()? && queue(planner, product)?)
 }
 
 /// cuBLASLt rounds a 16-bit product before it adds beta times `y`, and rocBLAS may as well.

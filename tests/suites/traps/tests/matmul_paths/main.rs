@@ -4,6 +4,7 @@
 //! a card; with `COMPUTE_BLAS=own` too, on our kernels alone.
 
 mod paths;
+mod tiles;
 mod trial;
 
 use compute_core::{DType, Device};
@@ -82,8 +83,11 @@ fn operands_reach_rocblas_as_they_are() {
         let of = |a: &[usize], b: &[usize]| Trial::of(DType::BF16, dense(a), dense(b));
         for trial in of(&[40, 32], &[3, 32, 48]).in_both_layouts_of_b() {
             assert_eq!(cost_of(&trial), (1, 0));
-            assert_eq!(cost_of(&trial.linear(paths::GELU_TANH)), (1, 1));
+            assert_eq!(cost_of(&trial.linear(paths::GELU_TANH)), (0, 1));
         }
+        let large = of(&[400, 160], &[160, 400]).linear(paths::GELU_TANH);
+        assert_eq!(cost_of(&large), (1, 1));
+        assert_eq!(cost_of(&large.with(|trial| trial.widening = true)), (1, 1));
         assert_eq!(cost_of(&of(&[2, 3, 40, 32], &[32, 48])), (1, 0));
         assert_eq!(
             cost_of(&of(&[8, 1, 32], &[32, 48]).linear(paths::GELU_ERF)),

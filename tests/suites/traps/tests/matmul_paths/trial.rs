@@ -18,6 +18,8 @@ pub struct Trial {
     pub beta: f64,
     pub activation: Option<Activation>,
     pub precision: Precision,
+    /// Whether `y` is f32 beside f16 or bf16.
+    pub widening: bool,
     pub edit: Option<Edit>,
 }
 
@@ -56,6 +58,7 @@ impl Trial {
             beta: 0.0,
             activation: None,
             precision: Precision::Full,
+            widening: false,
             edit: None,
         }
     }
@@ -80,10 +83,15 @@ impl Trial {
 
     /// Holds `device` to the accuracy contract. The kit runs the case twice.
     pub fn check(&self, device: &Device) {
-        let (op, buffers) = self.build().unwrap();
-        if let Err(failure) = Case::new(op, buffers).unwrap().check(device) {
+        if let Err(failure) = self.verdict(device) {
             panic!("{failure}");
         }
+    }
+
+    pub fn verdict(&self, device: &Device) -> Result<(), String> {
+        let (op, buffers) = self.build().unwrap();
+        let verdict = Case::new(op, buffers).unwrap().check(device);
+        verdict.map(drop).map_err(|failure| failure.to_string())
     }
 
     /// The buffer of an f32 `y`.
@@ -111,7 +119,11 @@ impl Trial {
             rounded(&cpu, &b, self.dtype)?,
         ];
         let spec = |layout| TensorSpec::new(self.dtype, layout);
-        let mut op = Matmul::new(spec(self.a), spec(self.b), spec(self.y))?
+        let (product, output): (fn(_, _, _) -> _, _) = match self.widening {
+            true => (Matmul::widening, DType::F32),
+            false => (Matmul::new, self.dtype),
+        };
+        let mut op = product(spec(self.a), spec(self.b), TensorSpec::new(output, self.y))?
             .with_alpha(self.alpha)?
             .with_beta(self.beta)?
             .with_precision(self.precision);
@@ -124,11 +136,7 @@ impl Trial {
             op = op.with_activation(activation);
         }
         if self.beta != 0.0 {
-            buffers.push(rounded(
-                &cpu,
-                &normal(&cpu, 4, self.y.extent())?,
-                self.dtype,
-            )?);
+            buffers.push(rounded(&cpu, &normal(&cpu, 4, self.y.extent())?, output)?);
         }
         Ok((op, buffers))
     }
