@@ -63,8 +63,13 @@ pub enum Error {
     },
     /// A gather or scatter met a row index outside its table.
     ///
-    /// Indices are device data, so a GPU reports this at the next read or synchronize.
-    #[error("a gather or scatter index is negative or past the last row of its table")]
+    /// [`BadIndex::last`](crate::BadIndex::last) gives the index and the table's size. Indices are
+    /// device data, so a GPU reports this later: at the next read or synchronize of the thread that
+    /// gave the op, and at the first read of anything that came of it.
+    #[error(
+        "a gather or scatter index is negative or past the last row of its table{}",
+        crate::bad_index::postscript()
+    )]
     IndexOutOfRange,
     /// Data on another device than the op's.
     #[error("data on {found} was used on {expected}; copy it to {expected} first")]

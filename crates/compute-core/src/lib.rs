@@ -21,6 +21,8 @@
 #![forbid(unsafe_code)]
 
 mod backend;
+mod bad_index;
+mod caller;
 mod device;
 mod dtype;
 mod error;
@@ -31,6 +33,9 @@ pub mod op;
 mod scalar;
 
 pub use backend::{Backend, Call, Replay, Steps, Storage};
+pub use bad_index::BadIndex;
+#[doc(hidden)]
+pub use caller::Caller;
 pub use device::{Buffer, Device, Graph};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};

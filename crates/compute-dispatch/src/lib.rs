@@ -71,8 +71,8 @@ mod tensor;
 pub use compute_core;
 pub use compute_core::op::{Activation, GeluForm, Precision};
 pub use compute_core::{
-    Buffer, DType, Device, DeviceInfo, DeviceKind, Element, Error, F8E4M3, GpuInfo, Graph, Layout,
-    MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, TensorSpec, bf16, f16,
+    BadIndex, Buffer, DType, Device, DeviceInfo, DeviceKind, Element, Error, F8E4M3, GpuInfo,
+    Graph, Layout, MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, TensorSpec, bf16, f16,
 };
 pub use devices::{device, devices};
 pub use dispatch::{dispatch_gelu, dispatch_layer_norm, dispatch_matmul, dispatch_matmul_with};

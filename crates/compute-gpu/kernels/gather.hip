@@ -1,25 +1,13 @@
 // Gather and scatter of rows. Rows are moved as bytes, in the widest word that divides them all.
 
-enum IndexType : u32 { INDEX_U32, INDEX_I32, INDEX_I64 };
-
 // Strides are in bytes.
 struct IndexedArguments {
+    Indices indices;
     u8 *table, *rows;
-    const u8 *indices;
-    u32 *out_of_range;
     u64 *winners;  // for each row of the table that a scatter names, the last place that names it
-    i64 table_stride, row_stride, index_stride;
-    u64 table_rows, count, words_per_row;
-    u32 word_size;
-    IndexType index_type;
+    i64 table_stride, row_stride;
+    u64 count, words_per_row, word_size;
 };
-
-// A negative index comes out past every table.
-DEVICE u64 index_at(const IndexedArguments &arguments, u64 place) {
-    const u8 *address = arguments.indices + (i64)place * arguments.index_stride;
-    if (arguments.index_type == INDEX_I64) return *(const i64 *)address;
-    return arguments.index_type == INDEX_I32 ? (i64)*(const i32 *)address : (i64)*(const u32 *)address;
-}
 
 template <class Word> DEVICE void move_as(u8 *to, const u8 *from) {
     Word word = {};
@@ -49,10 +37,10 @@ template <class Body> DEVICE void for_each_item(u64 count, Body body) {
 template <class Body> DEVICE void for_each_word(const IndexedArguments &arguments, Body body) {
     for_each_item(arguments.count * arguments.words_per_row, [&](u64 place) {
         u64 byte = divide(place, arguments.words_per_row) * arguments.word_size;
-        u64 index = index_at(arguments, place);
+        u64 index = arguments.indices.at(place);
         u8 *in_table = nullptr;
-        if (index < arguments.table_rows) in_table = arguments.table + (i64)index * arguments.table_stride + byte;
-        else if (byte == 0) *arguments.out_of_range = 1;
+        if (index < arguments.indices.rows) in_table = arguments.table + (i64)index * arguments.table_stride + byte;
+        else if (byte == 0) arguments.indices.report_bad(place);
         body(place, index, in_table, arguments.rows + (i64)place * arguments.row_stride + byte);
     });
 }
@@ -65,15 +53,15 @@ extern "C" __global__ void __launch_bounds__(256) gather(IndexedArguments argume
 
 extern "C" __global__ void __launch_bounds__(256) clear_winners(IndexedArguments arguments) {
     for_each_item(arguments.count, [&](u64 place) {
-        u64 index = index_at(arguments, place);
-        if (index < arguments.table_rows) arguments.winners[index] = 0;
+        u64 index = arguments.indices.at(place);
+        if (index < arguments.indices.rows) arguments.winners[index] = 0;
     });
 }
 
 extern "C" __global__ void __launch_bounds__(256) elect_winners(IndexedArguments arguments) {
     for_each_item(arguments.count, [&](u64 place) {
-        u64 index = index_at(arguments, place);
-        if (index < arguments.table_rows) atomicMax(arguments.winners + index, place);
+        u64 index = arguments.indices.at(place);
+        if (index < arguments.indices.rows) atomicMax(arguments.winners + index, place);
     });
 }
 
@@ -81,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(256) elect_winners(IndexedArguments
 DEVICE bool is_last_of_its_index(const IndexedArguments &arguments, u64 place, u64 index) {
     if (arguments.winners) return arguments.winners[index] == place;
     bool last = true;
-    for (u64 later = place + 1; later < arguments.count; later++) last &= index_at(arguments, later) != index;
+    for (u64 later = place + 1; later < arguments.count; later++) last &= arguments.indices.at(later) != index;
     return last;
 }
 

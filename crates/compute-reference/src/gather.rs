@@ -1,5 +1,5 @@
 use compute_core::op::{Gather, Operand};
-use compute_core::{Error, Result};
+use compute_core::{BadIndex, Result};
 
 use crate::memory::{HostCall, collect, elements_from, scalars, store_elements};
 
@@ -8,28 +8,29 @@ pub(crate) fn run(op: &Gather, call: &mut HostCall<'_>) -> Result<()> {
     let rows = rows(call, op.indices(), table)?;
     let storage = call.input(table);
     let chosen = rows.iter().flat_map(|&row| {
-        let mut found = row.map(|row| elements_from(storage, table, row * width));
+        let mut found = row
+            .ok()
+            .map(|row| elements_from(storage, table, row * width));
         (0..width).map(move |_| found.as_mut().and_then(Iterator::next).unwrap_or(&[0; 8]))
     });
     store_elements(call, op.y(), chosen);
     all_in_range(&rows)
 }
 
-/// The row of `table` that each index names, if there is one.
+/// The row of `table` that each index names, or else the index.
 pub(crate) fn rows(
     call: &HostCall<'_>,
     indices: &Operand,
     table: &Operand,
-) -> Result<Vec<Option<usize>>> {
+) -> Result<Vec<Result<usize, BadIndex>>> {
     collect(scalars(call.input(indices), indices).map(|index| {
-        let row = usize::try_from(index.to_i64()).ok();
-        row.filter(|&row| row < table.shape()[0])
+        let (index, rows) = (index.to_i64(), table.shape()[0]);
+        let row = usize::try_from(index).ok().filter(|&row| row < rows);
+        row.ok_or(BadIndex::new(index, rows))
     }))
 }
 
-pub(crate) fn all_in_range(rows: &[Option<usize>]) -> Result<()> {
-    if rows.contains(&None) {
-        return Err(Error::IndexOutOfRange);
-    }
-    Ok(())
+pub(crate) fn all_in_range(rows: &[Result<usize, BadIndex>]) -> Result<()> {
+    let first = rows.iter().find_map(|row| row.err());
+    first.map_or(Ok(()), |bad| Err(bad.report()))
 }

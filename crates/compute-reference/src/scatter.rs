@@ -8,7 +8,7 @@ pub(crate) fn run(op: &Scatter, call: &mut HostCall<'_>) -> Result<()> {
     let width = op.y().shape()[1];
     let rows = rows(call, op.indices(), op.y())?;
     for (source, target) in rows.iter().enumerate() {
-        if let Some(target) = target {
+        if let Ok(target) = target {
             let row = elements_from(call.input(op.x()), op.x(), source * width);
             store_elements_from(call, op.y(), target * width, row.take(width));
         }

@@ -1,42 +1,92 @@
 use std::any::Any;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
-use super::graph;
+use super::stale;
 use crate::op::StridedCopy;
-use crate::{DType, Device, Element, Error, Layout, Result, Storage, TensorSpec};
+use crate::{Caller, DType, Device, Element, Error, Layout, Result, Storage, TensorSpec};
 
 pub(super) type AnyStorage = dyn Any + Send + Sync;
 
 /// Untyped memory on a device. Clones share it, and are equal; the last one frees it.
 #[derive(Clone)]
-pub struct Buffer(Arc<Shared<AnyStorage>>);
+pub struct Buffer {
+    shared: Arc<Shared<AnyStorage>>,
+    /// The handle that it is seen through, if that is not the one that it was made on.
+    handle: Option<Arc<Device>>,
+}
 
 struct Shared<S: ?Sized> {
     device: Device,
     size: usize,
+    writes: AtomicU64,
+    /// The number of the thread that made it, or last wrote it.
+    last_writer: AtomicU64,
+    /// 0, unless a replay has left it stale. Then it is the one thread that may still use it.
+    stale_except_to: AtomicU64,
     storage: RwLock<S>,
+}
+
+/// Keeps a buffer's identity, but not its memory.
+#[derive(Clone)]
+pub(super) struct WeakBuffer(Weak<Shared<AnyStorage>>);
+
+impl WeakBuffer {
+    pub(super) fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+
+    pub(super) fn upgrade(&self) -> Option<Buffer> {
+        let (shared, handle) = (self.0.upgrade()?, None);
+        Some(Buffer { shared, handle })
+    }
 }
 
 impl Buffer {
     pub(super) fn new<S: Storage>(device: &Device, storage: S) -> Self {
-        let (device, size) = (device.clone(), storage.size());
-        Self(Arc::new(Shared {
-            device,
-            size,
+        let shared = Arc::new(Shared {
+            device: device.clone(),
+            size: storage.size(),
+            writes: AtomicU64::new(0),
+            last_writer: AtomicU64::new(Caller::current_number()),
+            stale_except_to: AtomicU64::new(0),
             storage: RwLock::new(storage),
-        }))
+        });
+        let buffer = Self {
+            shared,
+            handle: None,
+        };
+        device.note_new_buffer(&buffer);
+        buffer
     }
 
     /// The device that holds it.
     pub fn device(&self) -> &Device {
-        &self.0.device
+        self.handle.as_deref().unwrap_or(&self.shared.device)
+    }
+
+    /// A clone whose ops are recorded, if `handle` is the recorder of [`Device::record_parallel`].
+    /// For any other handle to its device it is a plain clone.
+    ///
+    /// # Errors
+    /// [`Error::DeviceMismatch`] if that is a handle to another device.
+    pub fn seen_through(&self, handle: &Device) -> Result<Self> {
+        if self.device() != handle {
+            let (expected, found) = (handle.id().into(), self.device().id().into());
+            return Err(Error::DeviceMismatch { expected, found });
+        }
+        let mut clone = self.clone();
+        if handle.is_open_recorder() {
+            clone.handle = Some(Arc::new(handle.clone()));
+        }
+        Ok(clone)
     }
 
     /// The size in bytes.
     pub fn size(&self) -> usize {
-        self.0.size
+        self.shared.size
     }
 
     /// Copies `data` from the host to byte `offset`.
@@ -49,7 +99,8 @@ impl Buffer {
         if bytes.is_empty() {
             return Ok(());
         }
-        if !graph::is_recording(device) {
+        if !device.is_recording() {
+            device.note_host_write(self);
             return device.erased().write(self, offset, bytes);
         }
         // A graph holds only ops, so the write becomes a copy from a constant.
@@ -65,17 +116,17 @@ impl Buffer {
     /// Fills `data` from byte `offset`, once earlier work on the device is done.
     ///
     /// # Errors
-    /// [`Error::OutOfBounds`] if the buffer is too short, [`Error::InvalidArgument`] while this
-    /// thread records a graph on the device, or an error that the earlier work met.
+    /// [`Error::OutOfBounds`] if the buffer is too short, [`Error::InvalidArgument`] inside a
+    /// recording or if a replay has left it stale, or an error that the earlier work met.
     pub fn read<T: Element>(&self, offset: usize, data: &mut [T]) -> Result<()> {
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(data);
         self.check_range("a read", offset, bytes.len())?;
-        if graph::is_recording(self.device()) {
-            let detail = "a replay cannot repeat a read; read after the recording has ended";
-            return Err(Error::argument("graph", detail));
-        }
+        self.device().note_host_read(self)?;
         if bytes.is_empty() {
             return Ok(());
+        }
+        if self.is_stale() {
+            return Err(stale::error("the tensor that is read"));
         }
         self.device().erased().read(self, offset, bytes)
     }
@@ -112,23 +163,62 @@ impl Buffer {
 
     #[inline]
     pub(super) fn identity(&self) -> usize {
-        Arc::as_ptr(&self.0).cast::<()>().addr()
+        Arc::as_ptr(&self.shared).cast::<()>().addr()
+    }
+
+    pub(super) fn downgrade(&self) -> WeakBuffer {
+        WeakBuffer(Arc::downgrade(&self.shared))
+    }
+
+    /// How many clones there are.
+    pub(super) fn holders(&self) -> usize {
+        Arc::strong_count(&self.shared)
+    }
+
+    /// Two threads that race may count one write between them, which still shows a change.
+    #[inline]
+    pub(super) fn note_write(&self) {
+        self.shared.writes.store(self.writes() + 1, Relaxed);
+        self.shared
+            .last_writer
+            .store(Caller::current_number(), Relaxed);
+        self.shared.stale_except_to.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn writes(&self) -> u64 {
+        self.shared.writes.load(Relaxed)
+    }
+
+    pub(super) fn last_writer(&self) -> u64 {
+        self.shared.last_writer.load(Relaxed)
+    }
+
+    /// Until the next write, only the thread `owner` may use its values.
+    pub(super) fn mark_stale(&self, owner: u64) {
+        self.shared.stale_except_to.store(owner, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn is_stale(&self) -> bool {
+        let owner = self.shared.stale_except_to.load(Relaxed);
+        owner != 0 && owner != Caller::current_number()
     }
 
     #[inline]
     pub(super) fn try_lock_shared(&self) -> Option<RwLockReadGuard<'_, AnyStorage>> {
-        self.0.storage.try_read().ok()
+        self.shared.storage.try_read().ok()
     }
 
     #[inline]
     pub(super) fn try_lock_exclusive(&self) -> Option<RwLockWriteGuard<'_, AnyStorage>> {
-        self.0.storage.try_write().ok()
+        self.shared.storage.try_write().ok()
     }
 
     // Bytes have no invariant that a panic could break, so a poisoned lock is still good.
     #[inline]
     pub(super) fn lock_shared(&self) -> RwLockReadGuard<'_, AnyStorage> {
-        self.0
+        self.shared
             .storage
             .read()
             .unwrap_or_else(PoisonError::into_inner)
@@ -136,7 +226,7 @@ impl Buffer {
 
     #[inline]
     pub(super) fn lock_exclusive(&self) -> RwLockWriteGuard<'_, AnyStorage> {
-        self.0
+        self.shared
             .storage
             .write()
             .unwrap_or_else(PoisonError::into_inner)
@@ -146,14 +236,14 @@ impl Buffer {
 /// A backend that wraps another device stores that device's buffers.
 impl Storage for Buffer {
     fn size(&self) -> usize {
-        self.0.size
+        self.shared.size
     }
 }
 
 impl PartialEq for Buffer {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.shared, &other.shared)
     }
 }
 

@@ -4,8 +4,9 @@ use std::any::Any;
 use std::time::Duration;
 
 use super::buffer::{AnyStorage, Buffer};
-use super::graph::Step;
 use super::locking::{Few, with_call};
+use super::recording::Step;
+use crate::bad_index::from_backend;
 use crate::{Backend, Call, Device, DeviceInfo, Error, MemoryStats, Op, Replay, Result, Steps};
 
 pub(super) trait AnyBackend: Any + Send + Sync {
@@ -62,12 +63,8 @@ impl<B: Backend> AnyBackend for B {
 
     fn read(&self, buffer: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()> {
         let guard = buffer.lock_shared();
-        Backend::read(
-            self,
-            guard.downcast_ref().ok_or_else(foreign)?,
-            offset,
-            bytes,
-        )
+        let storage = guard.downcast_ref().ok_or_else(foreign)?;
+        from_backend(|| Backend::read(self, storage, offset, bytes))
     }
 
     fn supports(&self, op: &Op) -> bool {
@@ -75,7 +72,9 @@ impl<B: Backend> AnyBackend for B {
     }
 
     fn run(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
-        with_call(op, inputs, outputs, |call| Backend::run(self, call))
+        with_call(op, inputs, outputs, |call| {
+            from_backend(|| Backend::run(self, call))
+        })
     }
 
     fn run_locked(
@@ -88,22 +87,20 @@ impl<B: Backend> AnyBackend for B {
         let outputs = outputs.into_iter().map(|it| it.downcast_mut()).collect();
         let (inputs, outputs) = inputs.zip(outputs).ok_or_else(foreign)?;
         let inputs = &inputs;
-        Backend::run(
-            self,
-            Call {
-                op,
-                inputs,
-                outputs,
-            },
-        )
+        let call = Call {
+            op,
+            inputs,
+            outputs,
+        };
+        from_backend(|| Backend::run(self, call))
     }
 
     fn synchronize(&self) -> Result<()> {
-        Backend::synchronize(self)
+        from_backend(|| Backend::synchronize(self))
     }
 
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
-        Backend::time(self, work)
+        from_backend(|| Backend::time(self, work))
     }
 
     fn build_graph(&self, steps: &[Step]) -> Result<Option<Box<dyn Replay>>> {

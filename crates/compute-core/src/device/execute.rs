@@ -1,7 +1,7 @@
 //! From an op and its buffers to calls that the backend can take.
 
 use super::locking::Few;
-use super::{graph, route};
+use super::{route, stale};
 use crate::op::{Operand, Place, Work};
 use crate::{Buffer, Device, Error, Op, Result};
 
@@ -25,16 +25,18 @@ impl Device {
                 detail,
             });
         }
-        self.execute(op, inputs, outputs)
+        self.handle_for(inputs, outputs)?
+            .execute(op, inputs, outputs)
     }
 
     /// Like [`Device::run`], but into new buffers, one for each output. Where the op reads an
     /// output, or leaves gaps in it, it starts as zeros.
     pub fn run_new(&self, op: &Op, inputs: &[&Buffer]) -> Result<Vec<Buffer>> {
         self.check_buffers(op, "inputs", op.inputs(), inputs)?;
-        let allocated = op.outputs().iter().map(|y| self.allocate_output(op, y));
+        let device = self.handle_for(inputs, &[])?;
+        let allocated = op.outputs().iter().map(|y| device.allocate_output(op, y));
         let outputs = allocated.collect::<Result<Vec<_>>>()?;
-        self.execute(op, inputs, &outputs.iter().collect::<Few<_>>())?;
+        device.execute(op, inputs, &outputs.iter().collect::<Few<_>>())?;
         Ok(outputs)
     }
 
@@ -48,8 +50,9 @@ impl Device {
                 "it does not have just one output",
             ));
         };
-        let output = self.allocate_output(op, output)?;
-        self.execute(op, inputs, &[&output])?;
+        let device = self.handle_for(inputs, &[])?;
+        let output = device.allocate_output(op, output)?;
+        device.execute(op, inputs, &[&output])?;
         Ok(output)
     }
 
@@ -93,6 +96,13 @@ impl Device {
             if buffer.device() != self {
                 let (expected, found) = (self.id().into(), buffer.device().id().into());
                 return Err(Error::DeviceMismatch { expected, found });
+            }
+            if buffer.is_stale() && (role == "inputs" || op.reads_output(operand.slot())) {
+                return Err(stale::error(&format!(
+                    "`{}` of {}",
+                    operand.name(),
+                    op.name()
+                )));
             }
             if operand.buffer_size() > buffer.size() {
                 let what = format!("{}: `{}`, {},", op.name(), operand.name(), **operand);
@@ -155,8 +165,11 @@ impl Device {
 
     pub(super) fn submit(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
         let _span = tracing::trace_span!("op", name = op.name(), device = self.id()).entered();
-        self.erased().run(op, inputs, outputs)?;
-        graph::note_step(self, op, inputs, outputs);
-        Ok(())
+        let result = self.erased().run(op, inputs, outputs);
+        // An op that met a bad index has run all the same.
+        if matches!(result, Ok(()) | Err(Error::IndexOutOfRange)) {
+            self.note_step(op, inputs, outputs);
+        }
+        result
     }
 }

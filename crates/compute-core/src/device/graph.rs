@@ -1,6 +1,10 @@
-use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
 
+use super::locking::Link;
+use super::recording::{Scope, Session, Step};
+use super::stale::Watched;
+use crate::bad_index::{self, Deferred};
 use crate::{Buffer, Device, Error, Op, Replay, Result};
 
 /// A recorded sequence of ops; see [`Device::record`]. It keeps alive every buffer that they use.
@@ -8,64 +12,10 @@ pub struct Graph {
     // Declared first, so that the backend's graph goes before the memory that it points to.
     native: Option<Box<dyn Replay>>,
     steps: Vec<Step>,
+    /// The outputs that something other than the steps holds too.
+    shared_outputs: Vec<Buffer>,
+    watched: Watched,
     device: Device,
-}
-
-pub(super) struct Step {
-    pub(super) op: Op,
-    buffers: Vec<Buffer>,
-}
-
-impl Step {
-    pub(super) fn with_buffers<R>(&self, run: impl FnOnce(&[&Buffer], &[&Buffer]) -> R) -> R {
-        let buffers: Vec<&Buffer> = self.buffers.iter().collect();
-        let (inputs, outputs) = buffers.split_at(self.op.inputs().len());
-        run(inputs, outputs)
-    }
-}
-
-thread_local! {
-    /// The recordings that this thread has open, innermost last: one at most for each device.
-    static RECORDINGS: RefCell<Vec<(Device, Vec<Step>)>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Changes the open recording of `device`. There is none while the thread is being torn down.
-fn with_recording(device: &Device, change: impl FnOnce(&mut Vec<Step>)) -> bool {
-    let found = RECORDINGS.try_with(|recordings| {
-        let mut recordings = recordings.borrow_mut();
-        let open = recordings
-            .iter_mut()
-            .find(|(recorded, _)| recorded == device);
-        open.map(|(_, steps)| change(steps)).is_some()
-    });
-    found.unwrap_or(false)
-}
-
-pub(super) fn is_recording(device: &Device) -> bool {
-    with_recording(device, |_| ())
-}
-
-pub(super) fn note_step(device: &Device, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) {
-    with_recording(device, |steps| {
-        let buffers = inputs
-            .iter()
-            .chain(outputs)
-            .map(|&buffer| buffer.clone())
-            .collect();
-        steps.push(Step {
-            op: op.clone(),
-            buffers,
-        });
-    });
-}
-
-/// Ends the innermost recording, also when the recorded code fails or unwinds.
-struct Recording;
-
-impl Drop for Recording {
-    fn drop(&mut self) {
-        drop(RECORDINGS.with_borrow_mut(Vec::pop));
-    }
 }
 
 impl Device {
@@ -75,57 +25,95 @@ impl Device {
     /// [`Graph::replay`] and read the buffers that `work` returned. Whatever `work` took from the
     /// host, uploads and random seeds included, is the same in every replay.
     ///
+    /// Other threads may use the device meanwhile, and are not recorded. So if `work` hands ops to
+    /// other threads, as through rayon, use [`Device::record_parallel`].
+    ///
     /// # Errors
-    /// That of `work`, or of the backend; [`Error::InvalidArgument`] if this thread is already
-    /// recording on this device.
+    /// That of `work`, or of the backend. [`Error::InvalidArgument`] if this thread is already
+    /// recording on this device, if `work` seems to have handed ops to another thread, or if it
+    /// waited for rayon on a rayon worker, which runs other tasks meanwhile.
     pub fn record<T, E: From<Error>>(
         &self,
         work: impl FnOnce() -> Result<T, E>,
     ) -> Result<(Graph, T), E> {
-        if is_recording(self) {
-            let detail = format!("this thread is already recording on {self}");
-            return Err(Error::argument("graph", detail).into());
-        }
-        RECORDINGS
-            .try_with(|recordings| recordings.borrow_mut().push((self.clone(), Vec::new())))
-            .map_err(|_| Error::argument("graph", "a thread that is ending cannot record"))?;
-        let recording = Recording;
+        let session = Session::open(self, Scope::Thread)?;
         let result = work()?;
-        let mut steps = Vec::new();
-        with_recording(self, |recorded| steps = std::mem::take(recorded));
-        drop(recording);
+        Ok((Graph::new(session)?, result))
+    }
 
-        let native = if steps.is_empty() {
-            None
-        } else {
-            self.erased().build_graph(&steps)?
-        };
-        Ok((
-            Graph {
-                native,
-                steps,
-                device: self.clone(),
-            },
-            result,
-        ))
+    /// Like [`Device::record`], but on any number of threads.
+    ///
+    /// `work` is given a *recorder*: another handle to this device, equal to it. An op is recorded
+    /// if it is given to the recorder, or has an operand that was made on the recorder or is
+    /// [seen through](Buffer::seen_through) it; its results are then on the recorder too. No other
+    /// op is, whichever thread runs it. Afterwards the recorder is an ordinary handle.
+    ///
+    /// # Errors
+    /// That of `work`, or of the backend. [`Error::InvalidArgument`] inside another recording on
+    /// this device, or if an op that was not recorded would leave every replay wrong.
+    pub fn record_parallel<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, E>,
+    ) -> Result<(Graph, T), E> {
+        let session = Session::open(self, Scope::Handle)?;
+        let result = work(&session.handle)?;
+        Ok((Graph::new(session)?, result))
     }
 }
 
 impl Graph {
+    fn new(session: Session) -> Result<Self> {
+        let device = session.handle.clone();
+        let (steps, watched) = session.close()?;
+        let native = if steps.is_empty() {
+            None
+        } else {
+            device.erased().build_graph(&steps)?
+        };
+        Ok(Self {
+            native,
+            shared_outputs: shared_outputs(&steps),
+            steps,
+            watched,
+            device,
+        })
+    }
+
     /// Runs the ops again, on what their buffers hold now. On a GPU this is a single launch,
     /// which does not wait for a read or write that another thread has under way on those buffers.
     ///
     /// # Errors
-    /// The backend's error.
+    /// The backend's error. After [`Error::IndexOutOfRange`] all the ops have still run.
+    /// [`Error::InvalidArgument`], with none run, if the results would be stale: part of the
+    /// recorded closure's work was done on another thread, and its inputs have changed.
     pub fn replay(&self) -> Result<()> {
         let _span = tracing::trace_span!("replay", steps = self.steps.len()).entered();
+        self.watched.check()?;
         match &self.native {
             // Inside another recording the steps go one by one, to become part of it.
-            Some(native) if !is_recording(&self.device) => native.replay(),
-            _ => self.steps.iter().try_for_each(|step| {
-                step.with_buffers(|inputs, outputs| self.device.submit(&step.op, inputs, outputs))
-            }),
+            Some(native) if !self.device.is_recording() => self.replay_native(&**native),
+            _ => self.replay_steps(),
         }
+    }
+
+    fn replay_native(&self, native: &dyn Replay) -> Result<()> {
+        let result = bad_index::from_backend(|| native.replay());
+        if self.device.recordings().any_open() {
+            self.device.tell_of_links(&links(&self.steps));
+        }
+        self.shared_outputs.iter().for_each(Buffer::note_write);
+        result
+    }
+
+    fn replay_steps(&self) -> Result<()> {
+        let mut deferred = Deferred::default();
+        for parts in self.steps.chunk_by(|_, next| next.is_joined) {
+            deferred.step(match parts {
+                [step] => step.with_buffers(|x, y| self.device.submit(&step.op, x, y)),
+                _ => self.device.submit_sequence(&links(parts)),
+            })?;
+        }
+        deferred.finish()
     }
 
     /// The device that it runs on.
@@ -137,6 +125,23 @@ impl Graph {
     pub fn ops(&self) -> impl ExactSizeIterator<Item = &Op> {
         self.steps.iter().map(|step| &step.op)
     }
+}
+
+fn links(steps: &[Step]) -> Vec<Link<'_>> {
+    steps.iter().map(Step::link).collect()
+}
+
+fn shared_outputs(steps: &[Step]) -> Vec<Buffer> {
+    let mut held = HashMap::<usize, usize>::new();
+    for buffer in steps.iter().flat_map(|step| &step.buffers) {
+        *held.entry(buffer.identity()).or_default() += 1;
+    }
+    let outputs = steps.iter().flat_map(Step::outputs);
+    let is_shared = |it: &&Buffer| {
+        held.remove(&it.identity())
+            .is_some_and(|n| it.holders() > n)
+    };
+    outputs.filter(is_shared).cloned().collect()
 }
 
 impl fmt::Debug for Graph {

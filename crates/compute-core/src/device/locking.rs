@@ -11,6 +11,9 @@ use crate::{Call, Op, Result};
 /// One item for each operand, off the heap for every op of ours.
 pub(super) type Few<T> = SmallVec<[T; 6]>;
 
+/// An op that the backend supports, with the buffers of its inputs and then its outputs.
+pub(super) type Link<'a> = (&'a Op, Few<&'a Buffer>);
+
 /// Locks the buffers and lends them as a call. No output may be another operand's buffer.
 pub(super) fn with_call<S: 'static>(
     op: &Op,

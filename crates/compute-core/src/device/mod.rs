@@ -3,8 +3,12 @@ mod erased;
 mod execute;
 mod graph;
 mod locking;
+mod recording;
 mod route;
 mod sequence;
+mod stale;
+mod stealing;
+mod stray;
 
 use std::any::Any;
 use std::fmt;
@@ -15,6 +19,7 @@ use std::time::Duration;
 pub use buffer::Buffer;
 use erased::AnyBackend;
 pub use graph::Graph;
+use recording::Recordings;
 
 use crate::op::{Distribution, Fill, Random};
 use crate::{
@@ -24,10 +29,15 @@ use crate::{
 
 /// A cheap handle to a [`Backend`] of any type. Clones are equal, and may be used from any thread.
 #[derive(Clone)]
-pub struct Device(Arc<Shared<dyn AnyBackend>>);
+pub struct Device {
+    shared: Arc<Shared<dyn AnyBackend>>,
+    /// The recording whose recorder this handle is, if that is still open. None has the id 0.
+    recording: u64,
+}
 
 struct Shared<B: ?Sized> {
     generator: Mutex<Generator>,
+    recordings: Recordings,
     backend: B,
 }
 
@@ -40,10 +50,15 @@ struct Generator {
 impl Device {
     /// Makes a new device of `backend`.
     pub fn new(backend: impl Backend) -> Self {
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             generator: Mutex::default(),
+            recordings: Recordings::default(),
             backend,
-        }))
+        });
+        Self {
+            shared,
+            recording: 0,
+        }
     }
 
     /// What this device is.
@@ -67,7 +82,7 @@ impl Device {
     /// [`Error::OutOfMemory`], [`Error::TooLarge`] or the backend's error.
     pub fn alloc(&self, size: usize) -> Result<Buffer> {
         let buffer = self.allocate(size, true)?;
-        if graph::is_recording(self) {
+        if self.is_recording() {
             // A replay must find zeros here too, whatever the last one left.
             let bytes = TensorSpec::contiguous(DType::U8, &[size])?;
             self.run(&Fill::new(0, bytes)?.into(), &[], &[&buffer])?;
@@ -93,10 +108,10 @@ impl Device {
         Ok(Buffer::new(self, storage))
     }
 
-    /// Waits for all work so far.
+    /// Waits for all work so far, of every thread.
     ///
     /// # Errors
-    /// Any error that the work met, such as [`Error::IndexOutOfRange`].
+    /// Any error that the work met; [`Error::IndexOutOfRange`] only for this thread's own.
     pub fn synchronize(&self) -> Result<()> {
         self.erased().synchronize()
     }
@@ -166,14 +181,23 @@ impl Device {
     }
 
     fn generator(&self) -> MutexGuard<'_, Generator> {
-        self.0
+        self.shared
             .generator
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn recordings(&self) -> &Recordings {
+        &self.shared.recordings
+    }
+
+    fn with_recording(&self, recording: u64) -> Self {
+        let shared = Arc::clone(&self.shared);
+        Self { shared, recording }
+    }
+
     fn erased(&self) -> &dyn AnyBackend {
-        &self.0.backend
+        &self.shared.backend
     }
 
     fn allocate(&self, size: usize, zeroed: bool) -> Result<Buffer> {
@@ -198,7 +222,7 @@ impl Device {
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.shared, &other.shared)
     }
 }
 
@@ -206,7 +230,7 @@ impl Eq for Device {}
 
 impl Hash for Device {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.0).cast::<()>().hash(state);
+        Arc::as_ptr(&self.shared).cast::<()>().hash(state);
     }
 }
 

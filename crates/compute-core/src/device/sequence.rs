@@ -6,30 +6,23 @@
 use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 
 use super::buffer::{AnyStorage, Buffer};
-use super::graph;
-use super::locking::Few;
-use crate::{Device, Error, Op, Result};
-
-/// An op that the backend supports, with the buffers of its inputs and then its outputs.
-pub(super) type Link<'a> = (&'a Op, Few<&'a Buffer>);
+use super::locking::{Few, Link};
+use crate::bad_index::Deferred;
+use crate::{Device, Result};
 
 impl Device {
     /// Runs `links` in order, and holds the locks of all their buffers from first to last.
     pub(super) fn submit_sequence(&self, links: &[Link<'_>]) -> Result<()> {
         let mut locks = lock_all(links);
-        let mut bad_index = None;
+        let mut deferred = Deferred::default();
         for (op, buffers) in links {
             let _span = tracing::trace_span!("op", name = op.name(), device = self.id()).entered();
             let (inputs, outputs) = buffers.split_at(op.inputs().len());
             let (read, written) = lend(&mut locks, inputs, outputs);
-            match self.erased().run_locked(op, &read, written) {
-                // The op has written its valid rows, which later links take to the output.
-                Err(error @ Error::IndexOutOfRange) => bad_index = bad_index.or(Some(error)),
-                other => other?,
-            }
-            graph::note_step(self, op, inputs, outputs);
+            deferred.step(self.erased().run_locked(op, &read, written))?;
         }
-        bad_index.map_or(Ok(()), Err)
+        self.note_sequence(links);
+        deferred.finish()
     }
 }
 

@@ -1,12 +1,13 @@
 use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
 use super::recipe::Recipe;
-use crate::{DType, Error, Result, TensorSpec};
+use crate::{DType, Result, TensorSpec, bad_index};
 
 /// `y[i] = table[indices[i]]`, row by row, in any dtype. The inputs are `table`, `indices`.
 ///
-/// An index out of range gives a row of zeros and [`Error::IndexOutOfRange`]: from the op itself,
-/// or at the latest from the device's next read or synchronize.
+/// An index out of range gives a row of zeros and
+/// [`Error::IndexOutOfRange`](crate::Error::IndexOutOfRange): from the op itself, or at the latest
+/// from this thread's next read or synchronize. The other rows are written all the same.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gather {
     pub(super) operands: Operands,
@@ -68,7 +69,7 @@ pub(super) fn add_indices(
     operands.check_shape(rows_name, rows, &[count, table.shape()[1]])?;
     let operands = operands.input("indices", &indices, DType::INDICES)?;
     if table.shape()[0] == 0 && count > 0 {
-        return Err(Error::IndexOutOfRange);
+        return Err(bad_index::empty_table());
     }
     Ok(operands)
 }

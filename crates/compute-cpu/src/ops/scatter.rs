@@ -1,7 +1,7 @@
 //! Rows written into a table.
 
+use compute_core::Result;
 use compute_core::op::Scatter;
-use compute_core::{Error, Result};
 
 use super::copy::copy_line;
 use super::gather::index_at;
@@ -17,13 +17,13 @@ pub(super) fn supports(op: &Scatter) -> bool {
 pub(super) fn run<'a>(_: Isa, op: &'a Scatter, call: &mut Call<'a>) -> Result<()> {
     let (x, indices) = (call.view(op.x())?, call.view(op.indices())?);
     let y = call.view_mut(op.y())?;
-    let mut outcome = Ok(());
+    let mut first_bad = None;
     for (position, x) in x.rows(0..op.x().shape()[0]).enumerate() {
         match index_at(indices.line(), position, op.y().shape()[0])? {
             // SAFETY: no other line of the output is alive.
-            Some(row) => copy_line(x, unsafe { y.row(row) })?,
-            None => outcome = Err(Error::IndexOutOfRange),
+            Ok(row) => copy_line(x, unsafe { y.row(row) })?,
+            Err(bad) => first_bad = first_bad.or(Some(bad)),
         }
     }
-    outcome
+    first_bad.map_or(Ok(()), |bad| Err(bad.report()))
 }

@@ -6,7 +6,8 @@ use crate::Tensor;
 /// Rows read from a table, in any dtype. Indices are u32, i32 or i64.
 ///
 /// An index out of range touches no memory. It gives a row of zeros and
-/// [`Error::IndexOutOfRange`], which a GPU reports at the next read or synchronize.
+/// [`Error::IndexOutOfRange`], which a GPU reports at this thread's next read or synchronize.
+/// [`BadIndex::last`](crate::BadIndex::last) then gives the index and the table's size.
 impl Tensor {
     /// Looks up each of `indices` in this `[rows, width]` table, as an embedding layer does. The
     /// result has the shape of `indices`, then `width`.
@@ -24,12 +25,22 @@ impl Tensor {
     /// Writes [`Tensor::gather_rows`] into `out`.
     pub fn gather_rows_into(&self, indices: &Self, out: &Self) -> Result<()> {
         let rows = self.check_rows("gather", indices, ("out", out))?;
-        let Ok(y) = out.reshape(&rows) else {
-            return self.gather_rows(indices)?.copy_into(out);
-        };
         let indices = indices.flattened(&rows[..1])?;
-        let op = Gather::new(self.spec(), indices.spec(), y.spec())?;
-        y.receive(op, &[self.buffer(), indices.buffer()])
+        let inputs = [self.buffer(), indices.buffer()];
+        if let Ok(y) = out.reshape(&rows) {
+            return y.receive(Gather::new(self.spec(), indices.spec(), y.spec())?, &inputs);
+        }
+        let dense = TensorSpec::contiguous(out.dtype(), &rows)?;
+        let op = Gather::new(self.spec(), indices.spec(), dense)?;
+        let device = out.device().handle_for(&inputs, &[out.buffer()])?;
+        let y = Self::zeros(device, out.dtype(), &rows)?;
+        match y.receive(op, &inputs) {
+            // The valid rows reach `out` in spite of a bad index.
+            outcome @ (Ok(()) | Err(Error::IndexOutOfRange)) => {
+                y.reshape(out.shape())?.copy_into(out).and(outcome)
+            }
+            failed => failed,
+        }
     }
 
     /// Checks that `rows` has a row of this table for each index, and gives its shape as a matrix.

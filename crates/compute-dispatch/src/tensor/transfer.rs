@@ -47,7 +47,8 @@ impl Tensor {
     /// Copies the elements to `data`, once the ops before are done.
     ///
     /// # Errors
-    /// Also any error that those ops met, such as [`Error::IndexOutOfRange`].
+    /// Also any error that those ops met, such as [`Error::IndexOutOfRange`] if this thread gave
+    /// the index or this tensor came of it.
     pub fn read<T: Element>(&self, data: &mut [T]) -> Result<()> {
         self.check_dtype::<T>("read")?;
         check_count("read", &self.spec, data.len())?;
@@ -78,9 +79,12 @@ impl Tensor {
     }
 
     /// A contiguous copy on `device`; or, if it is there already, a clone that shares its memory.
+    ///
+    /// This is also how an input gets to the recorder of [`Device::record_parallel`].
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         if self.device() == device {
-            return Ok(self.clone());
+            let (buffer, spec) = (self.buffer.seen_through(device)?, self.spec);
+            return Ok(Self { buffer, spec });
         }
         Self::from_bytes(device, self.dtype(), &self.to_bytes()?, self.shape())
     }

@@ -5,6 +5,7 @@ use compute_core::op::{Gather, Operand, Scatter};
 use compute_core::{DType, Result};
 
 use super::elementwise::THREADS;
+use super::indices::{self, Indices};
 use super::module::{Family, parameters};
 use super::planner::View;
 use super::{Module, Planner};
@@ -13,8 +14,10 @@ parameters! {
     struct Parameters {}
 }
 
-static FAMILY: Family<Parameters> =
-    Family::new("gather", &[include_str!("../../kernels/gather.hip")]);
+static FAMILY: Family<Parameters> = Family::new(
+    "gather",
+    &[indices::SOURCE, include_str!("../../kernels/gather.hip")],
+);
 
 /// Up to this many indices, comparing them all is less work than two more launches.
 const MOST_COMPARED_INDICES: u64 = 32;
@@ -22,47 +25,35 @@ const MOST_COMPARED_INDICES: u64 = 32;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Arguments {
+    indices: Indices,
     table: u64,
     rows: u64,
-    indices: u64,
-    out_of_range: u64,
     winners: u64,
     table_stride: i64,
     row_stride: i64,
-    index_stride: i64,
-    table_rows: u64,
     count: u64,
     words_per_row: u64,
-    word_size: u32,
-    index_type: u32,
+    word_size: u64,
 }
 
 impl Arguments {
-    fn new(planner: &mut Planner<'_>, table: View, rows: View, indices: View) -> Self {
+    fn new(planner: &mut Planner<'_>, table: View, rows: View, indices: View) -> Result<Self> {
         let stride = |view: View| (view.layout.strides()[0] * view.dtype.size() as isize) as i64;
         let row_bytes = (table.layout.shape()[1] * table.dtype.size()) as u64;
         let strides = (stride(table) | stride(rows)) as u64;
         let word_size =
             1 << (table.address() | rows.address() | strides | row_bytes | 16).trailing_zeros();
-        Self {
+        Ok(Self {
+            indices: Indices::new(planner, indices, table.layout.shape()[0])?,
             table: table.address(),
             rows: rows.address(),
-            indices: indices.address(),
-            out_of_range: planner.resources.index_flag(),
             winners: 0,
             table_stride: stride(table),
             row_stride: stride(rows),
-            index_stride: stride(indices),
-            table_rows: table.layout.shape()[0] as u64,
             count: indices.layout.len() as u64,
-            words_per_row: row_bytes / u64::from(word_size),
+            words_per_row: row_bytes / word_size,
             word_size,
-            index_type: match indices.dtype {
-                DType::U32 => 0,
-                DType::I32 => 1,
-                _ => 2,
-            },
-        }
+        })
     }
 
     fn launch(&self, planner: &mut Planner<'_>, entry: &'static str, threads_per_index: u64) {
@@ -78,14 +69,14 @@ pub(super) fn supports(table: &Operand, rows: &Operand) -> bool {
 
 pub(super) fn plan_gather(planner: &mut Planner<'_>, op: &Gather) -> Result<()> {
     let (table, indices) = (planner.input(op.table()), planner.input(op.indices()));
-    let arguments = Arguments::new(planner, table, planner.output(op.y()), indices);
+    let arguments = Arguments::new(planner, table, planner.output(op.y()), indices)?;
     arguments.launch(planner, "gather", arguments.words_per_row);
     Ok(())
 }
 
 pub(super) fn plan_scatter(planner: &mut Planner<'_>, op: &Scatter) -> Result<()> {
     let (rows, indices) = (planner.input(op.x()), planner.input(op.indices()));
-    let mut arguments = Arguments::new(planner, planner.output(op.y()), rows, indices);
+    let mut arguments = Arguments::new(planner, planner.output(op.y()), rows, indices)?;
     if arguments.count > MOST_COMPARED_INDICES {
         arguments.winners = planner.scratch(DType::I64, &op.y().shape()[..1])?;
         arguments.launch(planner, "clear_winners", 1);

@@ -6,6 +6,7 @@ mod copy;
 mod elementwise;
 mod gather;
 mod gemm;
+mod indices;
 mod matmul;
 mod module;
 mod norm;

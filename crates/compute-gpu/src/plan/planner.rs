@@ -65,8 +65,8 @@ pub(crate) trait Resources {
     /// Memory with any contents, kept until the commands are queued or their graph is dropped.
     fn scratch(&mut self, size: usize) -> Result<Region>;
 
-    /// A `u32` that a kernel sets to report an index out of range.
-    fn index_flag(&mut self) -> DevicePtr;
+    /// Where a kernel reports an index out of range. The steps of a graph share one place.
+    fn index_report(&mut self) -> Result<DevicePtr>;
 
     /// Whether the vendor's BLAS is to be used. The first call loads it.
     fn has_blas(&mut self) -> Result<bool>;

@@ -48,8 +48,8 @@ impl Resources for Card {
         Ok(MEMORY)
     }
 
-    fn index_flag(&mut self) -> DevicePtr {
-        0
+    fn index_report(&mut self) -> Result<DevicePtr> {
+        Ok(0)
     }
 
     fn has_blas(&mut self) -> Result<bool> {

@@ -4,6 +4,7 @@ use compute_core::op::{Custom, Operand, StridedCopy};
 use compute_core::{Call, Error, GpuInfo, Op, Result, Storage};
 use smallvec::SmallVec;
 
+use super::bad_index::Report;
 use super::{Memory, Runtime, Stream};
 use crate::abilities::Abilities;
 use crate::blas::Gemm;
@@ -21,6 +22,7 @@ pub(super) struct Scratch {
     blocks: Vec<Memory>,
     taken: usize,
     offers_blas: bool,
+    pub(super) report: Option<Report>,
 }
 
 /// A call that the vendor's BLAS did not run.
@@ -36,6 +38,7 @@ impl Scratch {
             blocks: Vec::new(),
             taken: 0,
             offers_blas: true,
+            report: None,
         }
     }
 }
@@ -64,8 +67,10 @@ impl Resources for Scratch {
         self.blocks[self.taken - 1].region(self.runtime)
     }
 
-    fn index_flag(&mut self) -> DevicePtr {
-        self.runtime.index_flag
+    fn index_report(&mut self) -> Result<DevicePtr> {
+        let report = self.report.take();
+        let report = report.map_or_else(|| Report::new(self.runtime), Ok)?;
+        Ok(self.report.insert(report).address())
     }
 
     fn has_blas(&mut self) -> Result<bool> {
@@ -89,12 +94,16 @@ impl Runtime {
         }
     }
 
-    pub(super) fn run(&'static self, call: Call<'_, Memory>) -> Result<()> {
+    pub(super) fn run(&'static self, mut call: Call<'_, Memory>) -> Result<()> {
         let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
-        self.prepare(call, &mut scratch, &mut plan)?;
-        // SAFETY: the caller's buffers and the scratch are alive until the work is queued, and
-        // the pool frees no block before the stream is idle.
-        while let Some(failed) = self.with_stream(|stream| unsafe { stream.queue(&mut plan) })? {
+        self.prepare(&mut call, &mut scratch, &mut plan)?;
+        let mut queue = |stream: &mut Stream| {
+            self.log_call(stream, &mut call, scratch.report.take())?;
+            // SAFETY: the caller's buffers and the scratch are alive until the work is queued, and
+            // the pool frees no block before the stream is idle.
+            unsafe { stream.queue(&mut plan) }
+        };
+        while let Some(failed) = self.with_stream(&mut queue)? {
             self.stand_in_for(*failed)?;
         }
         Ok(())
@@ -117,7 +126,7 @@ impl Runtime {
     #[inline]
     pub(super) fn prepare(
         &self,
-        mut call: Call<'_, Memory>,
+        call: &mut Call<'_, Memory>,
         scratch: &mut Scratch,
         plan: &mut Plan,
     ) -> Result<()> {

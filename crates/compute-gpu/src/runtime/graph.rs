@@ -5,9 +5,11 @@
 //! there is no such graph, core replays the steps one by one.
 
 use std::env;
+use std::sync::Arc;
 
 use compute_core::{Error, Replay, Result, Steps};
 
+use super::bad_index::{Flow, GraphFlow};
 use super::execute::Scratch;
 use super::retired::Retired;
 use super::{Memory, Runtime, Stream};
@@ -18,6 +20,7 @@ use crate::plan::Plan;
 struct NativeGraph {
     runtime: &'static Runtime,
     handle: Handle,
+    flow: Arc<GraphFlow>,
     _scratch: Scratch,
 }
 
@@ -51,7 +54,12 @@ impl Runtime {
         }
         let _span = tracing::debug_span!("build_graph", device = self.id()).entered();
         let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
-        steps.for_each(&mut |call| self.prepare(call, &mut scratch, &mut plan))?;
+        let mut flow = Flow::default();
+        steps.for_each(&mut |mut call| {
+            flow.add(&mut call);
+            self.prepare(&mut call, &mut scratch, &mut plan)
+        })?;
+        let flow = GraphFlow::new(flow, scratch.report.take());
 
         let mut handle = None;
         // SAFETY: the graph will keep all that the steps name, and the capture is always ended.
@@ -66,6 +74,7 @@ impl Runtime {
         let graph = handle.map(|handle| NativeGraph {
             runtime: self,
             handle,
+            flow,
             _scratch: scratch,
         });
         if let Err(error) = captured {
@@ -79,9 +88,11 @@ impl Runtime {
 
 impl Replay for NativeGraph {
     fn replay(&self) -> Result<()> {
-        // SAFETY: the graph is alive, and so is all that it points to.
-        self.runtime
-            .with_stream(|stream| unsafe { stream.driver.launch_graph(self.handle, stream.handle) })
+        self.runtime.with_stream(|stream| {
+            self.runtime.log_replay(stream, &self.flow)?;
+            // SAFETY: the graph is alive, and so is all that it points to.
+            unsafe { stream.driver.launch_graph(self.handle, stream.handle) }
+        })
     }
 }
 

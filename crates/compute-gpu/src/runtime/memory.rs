@@ -3,6 +3,8 @@
 //! All work is on one stream, so a freed block can be handed out at once: whatever its next owner
 //! queues runs after whatever its last owner queued.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use compute_core::{Error, MemoryStats, Result, Storage};
 
 use super::pool::class_of;
@@ -18,6 +20,13 @@ pub(crate) struct Memory {
     size: usize,
     /// The size of its block in the pool. Empty and borrowed memory has none.
     class: Option<usize>,
+    /// Tells it from the earlier and later owners of its address.
+    serial: u64,
+}
+
+fn next_serial() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Memory {
@@ -27,11 +36,16 @@ impl Memory {
             address,
             size,
             class: None,
+            serial: next_serial(),
         }
     }
 
     pub(crate) fn address(&self) -> DevicePtr {
         self.address
+    }
+
+    pub(super) fn serial(&self) -> u64 {
+        self.serial
     }
 
     /// Its memory, if it belongs to `user`: safe code can make any device adopt it.
@@ -75,6 +89,7 @@ impl Storage for Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        self.owner.watch.note_drop(self.serial);
         if let Some(class) = self.class {
             lock(&self.owner.pool).release(class, self.address);
         }
@@ -97,6 +112,7 @@ impl Runtime {
             address,
             size,
             class: Some(class),
+            serial: next_serial(),
         };
         if let Some(address) = lock(&self.pool).take(class) {
             return Ok(own(address));

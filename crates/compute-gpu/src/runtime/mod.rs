@@ -2,6 +2,7 @@
 //!
 //! Locks are taken in the order: staging lanes, stream, any other. Planning and compiling hold none.
 
+mod bad_index;
 mod execute;
 mod graph;
 mod memory;
@@ -18,6 +19,7 @@ mod vendor_blas;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use bad_index::{Reports, Watch};
 use compute_core::{
     Backend, Call, Device, DeviceInfo, Error, GpuInfo, MemoryStats, Op, Replay, Result, Steps,
 };
@@ -39,8 +41,8 @@ pub(crate) struct Runtime {
     driver: &'static dyn Driver,
     gpu: GpuInfo,
     stream: Mutex<Stream>,
-    /// The device's address of the stream's index flag, for planning outside the lock.
-    index_flag: u64,
+    reports: Reports,
+    watch: Watch,
     /// The fatal error, once there was one.
     lost: OnceLock<String>,
     pool: Mutex<Pool>,
@@ -79,11 +81,13 @@ impl Gpu {
         let _span = tracing::debug_span!("open", vendor = vendor.name(), ordinal).entered();
         let blas = BlasChoice::from_env()?;
         let graphs_off = graph::off_by_request()?;
-        let (driver, stream) = Stream::open(vendor.open(ordinal)?)?;
+        let reports = Reports::default();
+        let (driver, stream) = Stream::open(vendor.open(ordinal)?, &reports)?;
         let gpu = driver.info().gpu.clone().unwrap_or_default();
         let runtime = Runtime {
             driver,
-            index_flag: stream.index_flag(),
+            reports,
+            watch: Watch::default(),
             stream: Mutex::new(stream),
             lost: OnceLock::new(),
             pool: Mutex::new(Pool::new(gpu.total_memory as usize)),
@@ -119,8 +123,7 @@ impl Backend for Gpu {
     }
 
     fn read(&self, storage: &Memory, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.0
-            .download(storage.range(self.0, offset, bytes.len())?, bytes)
+        self.0.download(storage, offset, bytes)?.deliver()
     }
 
     fn supports(&self, op: &Op) -> bool {
@@ -132,7 +135,8 @@ impl Backend for Gpu {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.0.with_stream(Stream::finish)
+        let verdict = self.0.with_stream(|stream| self.0.finish(stream, None));
+        verdict?.deliver()
     }
 
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {

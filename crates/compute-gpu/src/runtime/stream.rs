@@ -6,6 +6,7 @@ use std::sync::{PoisonError, RwLock};
 use compute_core::{Error, Result};
 
 use super::Runtime;
+use super::bad_index::{Log, Reports};
 use super::staging::Ring;
 use crate::blas::Blas;
 use crate::driver::{DevicePtr, Driver, Handle};
@@ -26,13 +27,13 @@ pub(super) struct Stream {
     pub(super) handle: Handle,
     pub(super) blas: Option<Box<dyn Blas>>,
     pub(super) ring: Option<Ring>,
-    flag: Pinned,
+    pub(super) log: Log,
 }
 
 /// Host memory that the device can reach.
 pub(super) struct Pinned {
     pub(super) host: NonNull<u8>,
-    device: DevicePtr,
+    pub(super) device: DevicePtr,
 }
 
 // SAFETY: it is an allocation with one owner, and belongs to no thread.
@@ -46,31 +47,34 @@ impl Pinned {
 }
 
 impl Stream {
-    /// Creates the stream, and only then makes the driver permanent.
-    pub(super) fn open(driver: Box<dyn Driver>) -> Result<(&'static dyn Driver, Self)> {
-        let destroy = |handle, flag: Option<Pinned>| {
+    /// Creates the stream and the first `reports`, and only then makes the driver permanent.
+    pub(super) fn open(
+        driver: Box<dyn Driver>,
+        reports: &Reports,
+    ) -> Result<(&'static dyn Driver, Self)> {
+        let destroy = |handle, page: Option<Pinned>| {
             // SAFETY: both were just created on this device, which is still bound, and are unused.
             unsafe {
                 _ = driver.destroy_stream(handle);
-                _ = flag.map(|flag| driver.free_pinned(flag.host));
+                _ = page.map(|page| driver.free_pinned(page.host));
             }
         };
         let mut parts = None;
         let created = bound(&*driver, || {
             let handle = driver.create_stream()?;
-            let flag = Pinned::new(&*driver, size_of::<u32>());
-            parts = Some((handle, flag.inspect_err(|_| destroy(handle, None))?));
+            let page = Pinned::new(&*driver, Reports::PAGE);
+            parts = Some((handle, page.inspect_err(|_| destroy(handle, None))?));
             Ok(())
         });
-        let (handle, flag) = match (created, parts) {
+        let (handle, page) = match (created, parts) {
             (Ok(()), parts) => parts.expect("the stream was created"),
             (Err(error), parts) => {
-                _ = parts.map(|(handle, flag)| destroy(handle, Some(flag)));
+                _ = parts.map(|(handle, page)| destroy(handle, Some(page)));
                 return Err(error);
             }
         };
-        // SAFETY: the flag is an aligned u32 that no kernel knows of yet.
-        unsafe { flag.host.cast::<u32>().write(0) };
+        // SAFETY: the page is new, and of that size.
+        unsafe { reports.add(page) };
         let driver = &*Box::leak(driver);
         let (blas, ring) = (None, None);
         Ok((
@@ -80,13 +84,9 @@ impl Stream {
                 handle,
                 blas,
                 ring,
-                flag,
+                log: Log::default(),
             },
         ))
-    }
-
-    pub(super) fn index_flag(&self) -> DevicePtr {
-        self.flag.device
     }
 
     /// Runs a capture with a new stream in this one's place. A blocking HIP call on any thread
@@ -110,24 +110,10 @@ impl Stream {
         (self.blas.as_mut()).map_or(Ok(()), |blas| unsafe { blas.set_stream(handle) })
     }
 
-    /// Waits for all queued work, and leaves a bad index for [`Stream::finish`] to report.
+    /// Waits for all queued work, and leaves a bad index for [`Runtime::finish`] to find.
     pub(super) fn wait(&mut self) -> Result<()> {
         // SAFETY: the stream lives for good.
         unsafe { self.driver.synchronize(self.handle) }
-    }
-
-    /// Waits for all queued work, and reports a bad index once.
-    pub(super) fn finish(&mut self) -> Result<()> {
-        self.wait()?;
-        let flag = self.flag.host.cast::<u32>();
-        // SAFETY: the flag lives for good, and no kernel can write it while the stream is idle.
-        unsafe {
-            if flag.read_volatile() != 0 {
-                flag.write_volatile(0);
-                return Err(Error::IndexOutOfRange);
-            }
-        }
-        Ok(())
     }
 }
 

@@ -17,14 +17,16 @@ impl Runtime {
             Ok((start, end))
         })?;
         work()?;
-        self.with_stream(|stream| {
+        let (milliseconds, verdict) = self.with_stream(|stream| {
             // SAFETY: `events` keeps the event alive.
             unsafe { self.driver.record_event(end, stream.handle) }?;
-            stream.finish()?;
+            let verdict = self.finish(stream, None)?;
             // SAFETY: both events are alive, and the stream has passed them.
             let milliseconds = unsafe { self.driver.elapsed_ms(start, end) }?;
-            Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
-        })
+            Ok((milliseconds, verdict))
+        })?;
+        verdict.deliver()?;
+        Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }
 }
 

@@ -5,8 +5,9 @@
 
 use compute_core::{Error, Result};
 
+use super::bad_index::Verdict;
 use super::staging::{Direction, Lane, Ring};
-use super::{Runtime, Stream};
+use super::{Memory, Runtime, Stream};
 use crate::driver::DevicePtr;
 use crate::parallel::{self, lock};
 
@@ -55,17 +56,23 @@ impl Runtime {
         })
     }
 
-    /// Fills `bytes` from `address`, once earlier work is done.
-    pub(super) fn download(&self, address: DevicePtr, bytes: &mut [u8]) -> Result<()> {
+    /// Fills `bytes` from `offset` in `memory`, once earlier work is done.
+    pub(super) fn download(
+        &self,
+        memory: &Memory,
+        offset: usize,
+        bytes: &mut [u8],
+    ) -> Result<Verdict> {
         let size = bytes.len();
+        let address = memory.range(self, offset, size)?;
         let _span = tracing::trace_span!("download", device = self.id(), size).entered();
         if size <= Ring::LIMIT {
             // SAFETY: the source is a live buffer, and the copy ends before the ring is read.
             return self.through_ring(size, |stream, lane, offset| unsafe {
                 lane.queue(stream, Direction::Down, offset, address, size)?;
-                stream.finish()?;
+                let verdict = self.finish(stream, Some(memory))?;
                 lane.drain(offset, bytes);
-                Ok(())
+                Ok(verdict)
             });
         }
         let chunks = (address..)
@@ -90,7 +97,7 @@ impl Runtime {
             }
             Ok(())
         })?;
-        self.with_stream(Stream::finish)
+        self.with_stream(|stream| self.finish(stream, Some(memory)))
     }
 
     pub(super) fn release_lanes(&self) -> Result<()> {
@@ -105,11 +112,11 @@ impl Runtime {
         })
     }
 
-    fn through_ring(
+    fn through_ring<R>(
         &self,
         size: usize,
-        transfer: impl FnOnce(&mut Stream, &mut Lane, usize) -> Result<()>,
-    ) -> Result<()> {
+        transfer: impl FnOnce(&mut Stream, &mut Lane, usize) -> Result<R>,
+    ) -> Result<R> {
         self.with_stream(|stream| {
             let mut ring = stream.ring.take().map_or_else(|| Ring::new(stream), Ok)?;
             let offset = ring.reserve(stream, size);

@@ -1,0 +1,33 @@
+// Indices that are device data: reading them, and reporting one that is out of range.
+
+enum IndexType : u32 { INDEX_U32, INDEX_I32, INDEX_I64 };
+
+struct Indices {
+    const u8 *first;
+    // `rows`, or 0 while all is well, then the bad index. It is in the host's memory, where atomics
+    // cannot be relied on.
+    u64 *report;
+    i64 stride;  // in bytes
+    u64 rows;    // of the table that they point into
+    IndexType type;
+
+    // A negative index comes out past every table.
+    DEVICE u64 at(u64 place) const {
+        const u8 *address = first + (i64)place * stride;
+        if (type == INDEX_I64) return load_global((const i64 *)address);
+        u32 bits = load_global((const u32 *)address);
+        return type == INDEX_I32 ? (i64)(i32)bits : (i64)bits;
+    }
+
+    // One thread calls this for each bad index. Each looks back as far as the bad one before it, so
+    // only the first of all writes, and no index is looked at twice. An earlier kernel's report stays.
+    DEVICE void report_bad(u64 place) const {
+        KEEP_ROLLED for (u64 earlier = place; earlier > 0; earlier--) {
+            if (at(earlier - 1) >= rows) return;
+        }
+        auto words = (volatile u64 GLOBAL *)report;
+        if (words[0] != 0) return;
+        words[1] = at(place);
+        words[0] = rows;
+    }
+};
