@@ -1,78 +1,90 @@
-//! Which axes of an op's operands belong together, so that a case can be cut along them.
-//!
-//! A label names an axis of the computation. Those of the output have its axes' numbers; an axis
-//! that is summed over comes after them.
+//! Cuts a problem along the axes that its op names. [`Axis`] defines a label.
 
+use compute_core::op::{Axis, Operand};
 use compute_core::{Layout, Op, Result, TensorSpec};
 
-use crate::Case;
-use crate::case::{Part, operands};
+use crate::assemble::Parts;
+use crate::problem::{Part, Problem, operands};
+use crate::tensor::Tensor;
 
-/// The label of an operand's axis. A table's rows have none, since indices name them.
-fn label(op: &Op, operand: &str, axis: usize) -> Option<usize> {
-    let rank = op.outputs()[0].shape().len();
-    match (op, operand) {
-        (Op::Gather(_), "table") | (Op::Scatter(_), "y") if axis == 0 => None,
-        (_, "weight" | "bias") => Some(rank - 1),
-        (Op::Matmul(_), "a") if axis == rank - 1 => Some(rank),
-        (Op::Matmul(_), "b") if axis == rank - 2 => Some(rank),
-        _ => Some(axis),
-    }
+/// The axis of `operand` that has `label`, and its elements for each step of the label.
+pub(crate) fn axis_of(op: &Op, operand: &Operand, label: usize) -> Option<(usize, usize)> {
+    let mut axes = (0..operand.shape().len()).map(|axis| (axis, op.axis(operand.name(), axis)));
+    let found = axes.find(|(_, kind)| kind.label() == Some(label));
+    found.map(|(axis, kind)| (axis, kind.step()))
 }
 
-fn axis_of(op: &Op, operand: &str, rank: usize, wanted: usize) -> Option<usize> {
-    (0..rank).find(|&axis| label(op, operand, axis) == Some(wanted))
+/// The steps of `label`, if an operand has it.
+pub(crate) fn size(op: &Op, label: usize) -> Option<usize> {
+    operands(op).find_map(|operand| {
+        let (axis, step) = axis_of(op, operand, label)?;
+        Some(operand.shape()[axis] / step)
+    })
 }
 
 /// The size of each label.
 pub(crate) fn sizes(op: &Op) -> Vec<usize> {
-    let size = |label| {
-        operands(op).find_map(|operand| {
-            let shape = operand.shape();
-            Some(shape[axis_of(op, operand.name(), shape.len(), label)?])
-        })
-    };
-    (0..).map_while(size).collect()
+    (0..).map_while(|label| size(op, label)).collect()
 }
 
-/// The elements of the largest operand that a cut along `label` makes smaller.
-pub(crate) fn largest_along(op: &Op, label: usize) -> usize {
-    let cut = operands(op)
-        .filter(|operand| axis_of(op, operand.name(), operand.shape().len(), label).is_some());
-    cut.map(|operand| operand.layout().len()).max().unwrap_or(0)
+/// The labels of the axes that every output starts with, as far as a cut changes no result.
+pub(crate) fn independent(op: &Op) -> impl Iterator<Item = usize> {
+    (0..).map_while(|axis| {
+        let mut labels = op.outputs().iter().map(|output| {
+            match (axis < output.shape().len()).then(|| op.axis(output.name(), axis))? {
+                Axis::Independent { label, .. } => Some(label),
+                _ => None,
+            }
+        });
+        let first = labels.next()??;
+        labels.all(|label| label == Some(first)).then_some(first)
+    })
 }
 
-/// How many leading axes of the output can be cut without changing any result.
-pub(crate) fn independent(op: &Op) -> usize {
-    let rank = op.outputs()[0].shape().len();
-    match op {
-        Op::Random(_) | Op::Gather(_) | Op::Scatter(_) => 0,
-        Op::Softmax(softmax) if softmax.causal() => rank.saturating_sub(2),
-        Op::Softmax(_) | Op::Norm(_) => rank - 1,
-        _ => rank,
-    }
+/// Whether each result depends only on the inputs at its own index.
+pub(crate) fn is_elementwise(op: &Op) -> bool {
+    let labels: Vec<usize> = independent(op).collect();
+    operands(op).all(|operand| {
+        let own = (0..operand.shape().len()).map(|axis| op.axis(operand.name(), axis).label());
+        own.eq(labels.iter().copied().map(Some))
+    })
 }
 
 /// Keeps `len` steps of `label`, from `start` on. Offsets stay, and so does contiguity.
-pub(crate) fn narrow(case: &Case, label: usize, start: usize, len: usize) -> Result<Case> {
-    change(case, label, |part, axis| {
+pub(crate) fn narrow(problem: &Problem, label: usize, start: usize, len: usize) -> Result<Problem> {
+    change(problem, label, |part, axis, step| {
         let old = *part.placement.layout();
-        let mut layout = old.narrow(axis, 0, len)?;
+        let mut layout = old.narrow(axis, 0, len * step)?;
         if old.is_contiguous() {
             let dense = layout.to_contiguous();
             layout = Layout::new(old.offset(), dense.shape(), dense.strides())?;
         }
         part.placement = TensorSpec::new(part.placement.dtype(), layout);
         if let Some(data) = &mut part.data {
-            *data = data.view(data.layout().narrow(axis, start, len)?);
+            *data = data.view(data.layout().narrow(axis, start * step, len * step)?);
         }
         Ok(())
     })
 }
 
+/// What [`narrow`] leaves of the `results` of `op`, for an independent label.
+pub(crate) fn narrow_results(
+    op: &Op,
+    results: &[Tensor],
+    label: usize,
+    start: usize,
+    len: usize,
+) -> Result<Vec<Tensor>> {
+    let cut = |(output, result): (&Operand, &Tensor)| {
+        let (axis, step) = axis_of(op, output, label).expect("every output has the label");
+        Ok(result.view(result.layout().narrow(axis, start * step, len * step)?))
+    };
+    op.outputs().iter().zip(results).map(cut).collect()
+}
+
 /// Removes a label of size 1.
-pub(crate) fn squeeze(case: &Case, label: usize) -> Result<Case> {
-    change(case, label, |part, axis| {
+pub(crate) fn squeeze(problem: &Problem, label: usize) -> Result<Problem> {
+    change(problem, label, |part, axis, _| {
         let without = |layout: &Layout| {
             let (mut shape, mut strides) = (layout.shape().to_vec(), layout.strides().to_vec());
             shape.remove(axis);
@@ -88,15 +100,16 @@ pub(crate) fn squeeze(case: &Case, label: usize) -> Result<Case> {
     })
 }
 
+/// Gives `edit` each operand that has `label`, with that axis and its step.
 fn change(
-    case: &Case,
+    problem: &Problem,
     label: usize,
-    edit: impl Fn(&mut Part, usize) -> Result<()>,
-) -> Result<Case> {
-    let mut parts = case.to_parts();
-    for part in &mut parts.list {
-        if let Some(axis) = axis_of(case.op(), part.name, part.placement.shape().len(), label) {
-            edit(part, axis)?;
+    edit: impl Fn(&mut Part, usize, usize) -> Result<()>,
+) -> Result<Problem> {
+    let mut parts = Parts::of(problem)?;
+    for (part, operand) in parts.list.iter_mut().zip(operands(&problem.op)) {
+        if let Some((axis, step)) = axis_of(&problem.op, operand, label) {
+            edit(part, axis, step)?;
         }
     }
     parts.assemble()

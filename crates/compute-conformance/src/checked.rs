@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use compute_core::{Backend, Buffer, Call, Device, DeviceInfo, Error, MemoryStats, Op, Result};
 
-use crate::case::operands;
+use crate::case::Case;
 use crate::execute::{download, run_and_wait};
+use crate::failure::Failure;
 use crate::judge::judge;
+use crate::problem::{is_read, operands};
 use crate::tensor::filled;
-use crate::{Case, Failure};
 
 /// Wraps `device` so that every op is compared with the reference, on the same inputs, as it runs.
 ///
@@ -89,19 +90,21 @@ impl Backend for Checked {
             return self.inner.run(op, inputs, &outputs);
         }
         let buffers = [inputs, &outputs].concat();
-        let read = operands(op).zip(&buffers).map(|(operand, buffer)| {
+        let read = operands(op).zip(&buffers).enumerate();
+        let read = read.filter(|&(index, _)| is_read(op, index));
+        let read = read.map(|(_, (operand, buffer))| {
             let mut bytes = filled(operand.buffer_size(), 0)?;
             buffer.read(0, &mut bytes).map(|()| bytes)
         });
-        let read = read.take(inputs.len() + usize::from(op.reads_outputs()));
-        let case = Case::new(op.clone(), read.collect::<Result<Vec<_>>>()?)?;
-        if run_and_wait(&case, &self.inner, &buffers)? {
+        let Case(problem) = Case::new(op.clone(), read.collect::<Result<Vec<_>>>()?)?;
+        if run_and_wait(&problem, &self.inner, &buffers)? {
             return Err(Error::IndexOutOfRange);
         }
         let number = self.count.fetch_add(1, Ordering::Relaxed) + 1;
-        let Err(failure) = judge(&case, &download(op.outputs(), &outputs)?) else {
+        let Err(finding) = judge(&problem, &download(op.outputs(), &outputs)?) else {
             return Ok(());
         };
+        let failure = Failure::new(&problem, finding);
         let detail = format!("op number {number} failed its check: {failure}");
         self.first_failure.get_or_init(|| failure);
         Err(Error::Backend {

@@ -6,68 +6,68 @@ use std::sync::{PoisonError, RwLock};
 use compute_core::op::Operand;
 use compute_core::{Buffer, Device, Error, Result};
 
-use crate::case::operands;
-use crate::judge::{judge, show};
-use crate::op::gather::has_index_out_of_range;
-use crate::pattern::unravel;
-use crate::tensor::{Tensor, filled};
-use crate::{Accuracy, Case, Failure, Fault};
+use crate::finding::{Fault, Finding};
+use crate::op;
+use crate::problem::{Problem, operands};
+use crate::tensor::{Tensor, UNWRITTEN, filled, show, unravel};
 
 /// The bytes after each tensor: more than a wave of 64 lanes stores at four bytes a lane.
 pub(crate) const GUARD: usize = 512;
-/// Fills outputs, and all of an input's buffer but its elements. It makes a NaN in every float.
-pub(crate) const UNWRITTEN: u8 = 0xff;
 /// Fills the rest of an output's buffer. It is no NaN, so that a stray copy of one shows.
 const UNTOUCHED: u8 = 0xa5;
 
 /// A device reports a bad index to whichever thread waits next, so such a case runs alone.
 static BAD_INDICES: RwLock<()> = RwLock::new(());
 
-pub(crate) fn check(case: &Case, device: &Device, guard: usize) -> Result<Accuracy, Failure> {
-    let runs = observe(case, device, guard, 2)?;
-    let accuracy = judge(case, &runs[0])?;
-    for ((output, first), second) in case.op().outputs().iter().zip(&runs[0]).zip(&runs[1]) {
-        if let Some(detail) = difference(output, first, second) {
-            return Err(Failure::new(case, Fault::NotRepeatable, detail));
-        }
-    }
-    Ok(accuracy)
-}
-
 /// The outputs of each of `repeats` runs, provided that nothing else was written.
 pub(crate) fn observe(
-    case: &Case,
+    problem: &Problem,
     device: &Device,
     guard: usize,
     repeats: usize,
-) -> Result<Vec<Vec<Tensor>>, Failure> {
-    let failure = |fault, detail| Failure::new(case, fault, detail);
-    let observed = catch_unwind(AssertUnwindSafe(|| Run::new(case, device, guard, repeats)));
+) -> Result<Vec<Vec<Tensor>>, Finding> {
+    let observed = catch_unwind(AssertUnwindSafe(|| {
+        Run::new(problem, device, guard, repeats)
+    }));
     let run = match observed {
-        Ok(run) => run.map_err(|error| failure(Fault::Error, error.to_string()))?,
+        Ok(run) => run?,
         Err(payload) => {
             let text = payload.downcast_ref::<String>().map(String::as_str);
             let text = text.or(payload.downcast_ref::<&str>().copied());
-            return Err(failure(Fault::Panic, text.unwrap_or("no message").into()));
+            return Err(Finding::new(
+                Fault::Panic,
+                text.unwrap_or("no message").into(),
+            ));
         }
     };
-    match run.misconduct(case) {
-        Some((fault, detail)) => Err(failure(fault, detail)),
+    match run.misconduct(problem) {
+        Some((fault, detail)) => Err(Finding::new(fault, detail)),
         None => Ok(run.outputs),
     }
 }
 
 /// Runs the op on `buffers`, waits, and says whether an index out of range was reported.
-pub(crate) fn run_and_wait(case: &Case, device: &Device, buffers: &[&Buffer]) -> Result<bool> {
-    let (inputs, outputs) = buffers.split_at(case.op().inputs().len());
+pub(crate) fn run_and_wait(
+    problem: &Problem,
+    device: &Device,
+    buffers: &[&Buffer],
+) -> Result<bool> {
+    let (inputs, outputs) = buffers.split_at(problem.op.inputs().len());
     let mut reported = false;
-    for step in [device.run(case.op(), inputs, outputs), device.synchronize()] {
+    for step in [
+        device.run(&problem.op, inputs, outputs),
+        device.synchronize(),
+    ] {
         match step {
-            Err(Error::IndexOutOfRange) if has_index_out_of_range(case) => reported = true,
+            Err(Error::IndexOutOfRange) if has_bad_index(problem)? => reported = true,
             other => other?,
         }
     }
     Ok(reported)
+}
+
+pub(crate) fn has_bad_index(problem: &Problem) -> Result<bool> {
+    Ok(op::family(&problem.op)?.has_bad_index(problem))
 }
 
 struct Run {
@@ -79,9 +79,9 @@ struct Run {
 }
 
 impl Run {
-    fn new(case: &Case, device: &Device, guard: usize, repeats: usize) -> Result<Self> {
-        let before = initial_buffers(case, guard)?;
-        let bad_index = has_index_out_of_range(case);
+    fn new(problem: &Problem, device: &Device, guard: usize, repeats: usize) -> Result<Self> {
+        let before = initial_buffers(problem, guard)?;
+        let bad_index = has_bad_index(problem)?;
         let _alone = bad_index.then(|| BAD_INDICES.write().unwrap_or_else(PoisonError::into_inner));
         let _shared =
             (!bad_index).then(|| BAD_INDICES.read().unwrap_or_else(PoisonError::into_inner));
@@ -89,7 +89,7 @@ impl Run {
         let buffers = before.iter().map(|bytes| device.upload(bytes));
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         let buffers: Vec<&Buffer> = buffers.iter().collect();
-        let input_count = case.op().inputs().len();
+        let input_count = problem.op.inputs().len();
         let (inputs, targets) = buffers.split_at(input_count);
         let mut outputs = Vec::new();
         let mut missed_bad_index = false;
@@ -99,8 +99,8 @@ impl Run {
                 let mut targets = targets.iter().zip(&before[input_count..]);
                 targets.try_for_each(|(buffer, bytes)| buffer.write(0, bytes))?;
             }
-            missed_bad_index |= run_and_wait(case, device, &buffers)? != bad_index;
-            outputs.push(download(case.op().outputs(), targets)?);
+            missed_bad_index |= run_and_wait(problem, device, &buffers)? != bad_index;
+            outputs.push(download(problem.op.outputs(), targets)?);
         }
         let inputs_after = inputs.iter().map(|buffer| buffer.to_vec());
         Ok(Self {
@@ -111,10 +111,10 @@ impl Run {
         })
     }
 
-    fn misconduct(&self, case: &Case) -> Option<(Fault, String)> {
+    fn misconduct(&self, problem: &Problem) -> Option<(Fault, String)> {
         let (inputs, outputs) = self.before.split_at(self.inputs_after.len());
-        for ((input, before), after) in case
-            .op()
+        for ((input, before), after) in problem
+            .op
             .inputs()
             .iter()
             .zip(inputs)
@@ -125,7 +125,8 @@ impl Run {
             }
         }
         for results in &self.outputs {
-            for ((output, before), result) in case.op().outputs().iter().zip(outputs).zip(results) {
+            for ((output, before), result) in problem.op.outputs().iter().zip(outputs).zip(results)
+            {
                 let mut rightful = before.clone();
                 result.place(output.layout(), &mut rightful);
                 if let Some(detail) = changes(output, &rightful, &result.bytes, "the memory around")
@@ -146,12 +147,12 @@ pub(crate) fn download(outputs: &[Operand], buffers: &[&Buffer]) -> Result<Vec<T
         .collect()
 }
 
-pub(crate) fn initial_buffers(case: &Case, guard: usize) -> Result<Vec<Vec<u8>>> {
+pub(crate) fn initial_buffers(problem: &Problem, guard: usize) -> Result<Vec<Vec<u8>>> {
     let initial = |(index, operand): (usize, &Operand)| {
-        let is_input = index < case.op().inputs().len();
+        let is_input = index < problem.op.inputs().len();
         let gaps = if is_input { UNWRITTEN } else { UNTOUCHED };
         let mut bytes = filled(operand.buffer_size() + guard, gaps)?;
-        match case.data().get(index) {
+        match &problem.data[index] {
             Some(data) => data.place(operand.layout(), &mut bytes),
             None => {
                 let size = operand.dtype().size();
@@ -162,7 +163,7 @@ pub(crate) fn initial_buffers(case: &Case, guard: usize) -> Result<Vec<Vec<u8>>>
         }
         Ok(bytes)
     };
-    operands(case.op()).enumerate().map(initial).collect()
+    operands(&problem.op).enumerate().map(initial).collect()
 }
 
 fn changes(operand: &Operand, before: &[u8], after: &[u8], place: &str) -> Option<String> {
@@ -191,7 +192,7 @@ fn changes(operand: &Operand, before: &[u8], after: &[u8], place: &str) -> Optio
     ))
 }
 
-fn difference(output: &Operand, first: &Tensor, second: &Tensor) -> Option<String> {
+pub(crate) fn difference(output: &Operand, first: &Tensor, second: &Tensor) -> Option<String> {
     if first.bytes == second.bytes {
         return None;
     }

@@ -19,32 +19,42 @@
 //! | check every op of a real program as it runs | [`checked`] |
 #![forbid(unsafe_code)]
 
+mod accuracy;
+mod assemble;
 mod axes;
 mod case;
+mod check;
 mod checked;
 mod contract;
 mod execute;
 mod failure;
+mod family;
 mod file;
+mod finding;
 mod generate;
 mod judge;
 mod op;
 mod options;
 mod oracle;
 mod pattern;
+mod problem;
 mod report;
 mod shrink;
+mod strategy;
 mod suite;
 mod tensor;
 
 pub use {compute_core, proptest};
 
+pub use accuracy::Accuracy;
+#[doc(hidden)]
+pub use assemble::rebuild;
 pub use case::Case;
 pub use checked::{Checked, checked};
-pub use failure::{Failure, Fault};
+pub use failure::Failure;
 pub use file::{CaseFile, FileError, MAX_FILE_ELEMENTS, MAX_FILE_PRODUCTS};
-pub use generate::cases;
-pub use judge::Accuracy;
+pub use finding::Fault;
 pub use op::op_names;
 pub use report::{Outcome, Report};
+pub use strategy::cases;
 pub use suite::{Suite, assert_conforms};

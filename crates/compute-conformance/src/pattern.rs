@@ -3,9 +3,7 @@
 use compute_core::op::Operand;
 
 use crate::contract::Allowed;
-use crate::execute::UNWRITTEN;
-use crate::judge::show;
-use crate::tensor::{padded, widen};
+use crate::tensor::{UNWRITTEN, padded, show, unravel, widen};
 
 pub(crate) struct Mismatches<'a> {
     output: &'a Operand,
@@ -19,7 +17,7 @@ pub(crate) struct Mismatches<'a> {
     zero: usize,
     /// The least and greatest of got / expected.
     ratios: (f64, f64),
-    row_sum: Option<(usize, f64)>,
+    joint_fault: Option<(usize, String)>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +40,7 @@ impl<'a> Mismatches<'a> {
             nan: 0,
             zero: 0,
             ratios: (f64::INFINITY, f64::NEG_INFINITY),
-            row_sum: None,
+            joint_fault: None,
         }
     }
 
@@ -78,20 +76,18 @@ impl<'a> Mismatches<'a> {
         };
     }
 
-    /// Notes a row, starting at `index`, that should have summed to 1.
-    pub(crate) fn add_row_sum(&mut self, index: usize, sum: f64) {
-        self.row_sum.get_or_insert((index, sum));
+    /// Notes elements from `index` on that are wrong together.
+    pub(crate) fn add_joint_fault(&mut self, index: usize, fault: String) {
+        self.joint_fault.get_or_insert((index, fault));
     }
 
     /// What is wrong, if anything. `arguments` describes the inputs at a row-major index.
     pub(crate) fn explain(&self, arguments: &dyn Fn(usize) -> Option<String>) -> Option<String> {
         let (name, shape) = (self.output.name(), self.output.shape());
         let (Some(first), Some(worst)) = (self.first, self.worst) else {
-            let (index, sum) = self.row_sum?;
-            let start = unravel(index, shape);
-            return Some(format!(
-                "the row from {name}{start:?} sums to {sum}, not 1 within 2e-6"
-            ));
+            let (index, fault) = self.joint_fault.as_ref()?;
+            let start = unravel(*index, shape);
+            return Some(format!("the row from {name}{start:?} {fault}"));
         };
         let (count, total) = (self.count, self.output.layout().len());
         let pattern = [self.places(), self.values()].concat().join("; ");
@@ -190,13 +186,4 @@ fn describe_steps(noun: &str, steps: &[usize], size: usize) -> Option<String> {
         (2, _) => format!("{noun} {first} and {last} only"),
         _ => format!("one {noun} in {period}, from {first} to {last}"),
     })
-}
-
-/// The index along each axis of the element at a row-major `index`.
-pub(crate) fn unravel(mut index: usize, shape: &[usize]) -> Vec<usize> {
-    let mut indices = shape.to_vec();
-    for size in indices.iter_mut().rev() {
-        (*size, index) = (index % *size, index / *size);
-    }
-    indices
 }

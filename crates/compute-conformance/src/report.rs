@@ -4,7 +4,8 @@ use std::fmt;
 
 use compute_core::{DType, Device, DeviceInfo};
 
-use crate::{Accuracy, Failure};
+use crate::accuracy::Accuracy;
+use crate::failure::Failure;
 
 /// How one op did in one dtype.
 #[derive(Clone, Debug)]

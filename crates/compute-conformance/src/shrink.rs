@@ -3,12 +3,11 @@
 use compute_core::{Layout, TensorSpec};
 use proptest::strategy::ValueTree;
 
-use crate::case::{Part, Parts, operands};
-use crate::options::{
-    ActivationName, LinearOptions, MatmulOptions, Options, PrecisionName, SoftmaxOptions,
-};
+use crate::assemble::Parts;
+use crate::case::Case;
+use crate::problem::{Part, Problem, operands};
 use crate::tensor::{Tensor, dense};
-use crate::{Case, axes};
+use crate::{axes, op};
 
 /// The most cases that are tried. Each may make a GPU backend compile a kernel.
 const MAX_ATTEMPTS: usize = 400;
@@ -17,10 +16,10 @@ const MAX_ELEMENTS: usize = 1 << 22;
 
 /// The value tree of [`cases`](crate::cases). It drops options and operands, cuts axes,
 /// straightens layouts and rounds values.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Shrinker {
-    failing: Case,
-    trial: Option<Case>,
+    failing: Problem,
+    trial: Option<Problem>,
     /// The step that made the trial. After a success the search goes on from there.
     step: usize,
     /// The steps that were tried on `failing`.
@@ -28,9 +27,9 @@ pub(crate) struct Shrinker {
 }
 
 impl Shrinker {
-    pub(crate) fn new(case: Case) -> Self {
+    pub(crate) fn new(failing: Problem) -> Self {
         Self {
-            failing: case,
+            failing,
             trial: None,
             step: 0,
             tried: 0,
@@ -54,7 +53,7 @@ impl ValueTree for Shrinker {
     type Value = Case;
 
     fn current(&self) -> Case {
-        self.trial.as_ref().unwrap_or(&self.failing).clone()
+        Case(self.trial.as_ref().unwrap_or(&self.failing).clone())
     }
 
     fn simplify(&mut self) -> bool {
@@ -72,9 +71,12 @@ impl ValueTree for Shrinker {
     }
 }
 
-/// What `fails` says of the smallest case that it still rejects, if any is smaller than `case`.
-pub(crate) fn smallest<T>(case: &Case, fails: impl Fn(&Case) -> Option<T>) -> Option<T> {
-    let mut shrinker = Shrinker::new(case.clone());
+/// The smallest problem that `fails` still rejects, with what it says, if `problem` is not that.
+pub(crate) fn smallest<T>(
+    problem: &Problem,
+    fails: impl Fn(&Problem) -> Option<T>,
+) -> Option<(Problem, T)> {
+    let mut shrinker = Shrinker::new(problem.clone());
     let mut smallest = None;
     let mut elements = 0;
     shrinker.simplify();
@@ -82,13 +84,13 @@ pub(crate) fn smallest<T>(case: &Case, fails: impl Fn(&Case) -> Option<T>) -> Op
         let Some(trial) = shrinker.trial.as_ref().filter(|_| elements < MAX_ELEMENTS) else {
             break;
         };
-        let mut cost: usize = operands(trial.op())
+        let mut cost: usize = operands(&trial.op)
             .map(|operand| operand.layout().len())
             .sum();
         match fails(trial) {
             Some(failure) => {
                 // Progress is cheap, so that a large case can still become a small one.
-                (smallest, cost) = (Some(failure), cost / 4);
+                (smallest, cost) = (Some((trial.clone(), failure)), cost / 4);
                 shrinker.simplify()
             }
             None => shrinker.complicate(),
@@ -106,16 +108,17 @@ enum Step {
         len: usize,
     },
     Squeeze(usize),
-    Drop(&'static str),
+    Drop(usize),
+    /// Leaves an option out, so that it takes its default.
     PlainOption(usize),
     PlainLayout(usize),
     NoOffset(usize),
     RoundValues(usize),
 }
 
-fn steps(case: &Case) -> Vec<Step> {
+fn steps(problem: &Problem) -> Vec<Step> {
     let mut steps = Vec::new();
-    for (label, size) in axes::sizes(case.op()).into_iter().enumerate() {
+    for (label, size) in axes::sizes(&problem.op).into_iter().enumerate() {
         // Cutting by eights and by twos keeps a size's remainder, which faults often depend on.
         let lens = [
             1,
@@ -131,13 +134,14 @@ fn steps(case: &Case) -> Vec<Step> {
         for len in lens {
             steps.extend([0, size - len].map(|start| Step::Cut { label, start, len }));
         }
-        if size == 1 && label + 2 < case.op().outputs()[0].shape().len() {
+        if size == 1 && label + 2 < problem.op.outputs()[0].shape().len() {
             steps.push(Step::Squeeze(label));
         }
     }
-    steps.extend(["weight", "bias", "mask"].map(Step::Drop));
-    steps.extend((0..4).map(Step::PlainOption));
-    for part in 0..operands(case.op()).count() {
+    steps.extend((0..problem.op.inputs().len()).map(Step::Drop));
+    let options = Parts::of(problem).map_or(0, |parts| parts.options.entries.len());
+    steps.extend((0..options).map(Step::PlainOption));
+    for part in 0..operands(&problem.op).count() {
         steps.extend([Step::PlainLayout, Step::NoOffset, Step::RoundValues].map(|step| step(part)));
     }
     steps
@@ -145,16 +149,20 @@ fn steps(case: &Case) -> Vec<Step> {
 
 impl Step {
     /// The simpler case, unless this step changes nothing.
-    fn apply(self, case: &Case) -> Option<Case> {
-        let mut parts = case.to_parts();
+    fn apply(self, problem: &Problem) -> Option<Problem> {
+        let mut parts = Parts::of(problem).ok()?;
         match self {
-            Self::Cut { label, start, len } => return axes::narrow(case, label, start, len).ok(),
-            Self::Squeeze(label) => return axes::squeeze(case, label).ok(),
-            Self::Drop(name) => {
-                let index = parts.list.iter().position(|part| part.name == name)?;
-                parts.list.remove(index);
+            Self::Cut { label, start, len } => {
+                return axes::narrow(problem, label, start, len).ok();
             }
-            Self::PlainOption(index) => plain_option(&mut parts, index)?,
+            Self::Squeeze(label) => return axes::squeeze(problem, label).ok(),
+            Self::Drop(part) => drop(parts.list.remove(part)),
+            Self::PlainOption(index) => {
+                parts.options.entries.remove(index);
+                let plain = parts.assemble().ok()?;
+                let is_other = op::options(&plain.op) != op::options(&problem.op);
+                return (is_other && plain.op.name() == problem.op.name()).then_some(plain);
+            }
             Self::PlainLayout(part) => relayout(&mut parts.list[part], |layout| {
                 let dense = layout.to_contiguous();
                 Layout::new(layout.offset(), dense.shape(), dense.strides()).ok()
@@ -168,13 +176,9 @@ impl Step {
     }
 }
 
-fn replace<T: PartialEq>(place: &mut T, plain: T) -> Option<()> {
-    (*place != plain).then(|| *place = plain)
-}
-
 fn relayout(part: &mut Part, change: impl Fn(&Layout) -> Option<Layout>) -> Option<()> {
     let plain = TensorSpec::new(part.placement.dtype(), change(part.placement.layout())?);
-    replace(&mut part.placement, plain)
+    (part.placement != plain).then(|| part.placement = plain)
 }
 
 fn round_values(data: &mut Tensor) -> Option<()> {
@@ -184,23 +188,4 @@ fn round_values(data: &mut Tensor) -> Option<()> {
         let rounded: Vec<f64> = values.iter().map(|value| value.round()).collect();
         *data = Tensor::of_values(dense(&data.spec), &rounded);
     })
-}
-
-fn plain_option(parts: &mut Parts, index: usize) -> Option<()> {
-    use Options::{Linear, Matmul, Softmax};
-    match (&mut parts.options, index) {
-        (Matmul(MatmulOptions { alpha, .. }) | Linear(LinearOptions { alpha, .. }), 0) => {
-            replace(alpha, 1.0)
-        }
-        (Matmul(MatmulOptions { beta, .. }) | Linear(LinearOptions { beta, .. }), 1) => {
-            replace(beta, 0.0)
-        }
-        (Matmul(MatmulOptions { precision, .. }) | Linear(LinearOptions { precision, .. }), 2) => {
-            replace(precision, PrecisionName::Full)
-        }
-        (Linear(linear), 3) => replace(&mut linear.activation, ActivationName::None),
-        (Softmax(SoftmaxOptions { scale, .. }), 0) => replace(scale, 1.0),
-        (Softmax(SoftmaxOptions { causal, .. }), 1) => replace(causal, false),
-        _ => None,
-    }
 }

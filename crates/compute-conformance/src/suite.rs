@@ -8,8 +8,12 @@ use std::thread;
 
 use compute_core::{DType, Device, Error, Op, Result};
 
-use crate::op::{Family, family};
-use crate::{CaseFile, Outcome, Report, execute, generate};
+use crate::check::check;
+use crate::failure::Failure;
+use crate::file::CaseFile;
+use crate::op::{self, Entry};
+use crate::report::{Outcome, Report};
+use crate::{assemble, execute};
 
 /// The default number of cases for each unit of a family's weight.
 const CASES_PER_WEIGHT: usize = 40;
@@ -165,17 +169,17 @@ impl Suite {
     fn groups(&self) -> Result<Vec<Group>> {
         self.ops
             .iter()
-            .try_for_each(|name| family(name).map(drop))?;
+            .try_for_each(|name| op::member(name).map(drop))?;
         let mut chosen = Vec::new();
-        for family in crate::op::FAMILIES {
-            if self.ops.is_empty() || self.ops.iter().any(|name| name == family.name) {
+        for entry @ (member, _) in op::MEMBERS.iter() {
+            if self.ops.is_empty() || self.ops.iter().any(|name| name == member.name) {
                 let wanted = |dtype: &&DType| self.dtypes.is_empty() || self.dtypes.contains(dtype);
                 chosen.extend(
-                    family
+                    member
                         .dtypes
                         .iter()
                         .filter(wanted)
-                        .map(|&dtype| (family, dtype)),
+                        .map(|&dtype| (entry, dtype)),
                 );
             }
         }
@@ -187,12 +191,15 @@ impl Suite {
                 detail: format!("none of the ops ({ops}) takes any of the dtypes ({dtypes})"),
             });
         }
-        let weights: usize = chosen.iter().map(|(family, _)| family.weight).sum();
+        let weights: usize = chosen.iter().map(|(entry, _)| entry.0.weight).sum();
         let total = self.cases.unwrap_or(weights * CASES_PER_WEIGHT);
-        let group = |(family, dtype): (&'static Family, DType)| Group {
-            family,
-            count: total.saturating_mul(family.weight).div_ceil(weights).max(1),
-            outcome: Mutex::new(Outcome::new(family.name, dtype)),
+        let group = |(entry, dtype): (&'static Entry, DType)| Group {
+            entry,
+            count: total
+                .saturating_mul(entry.0.weight)
+                .div_ceil(weights)
+                .max(1),
+            outcome: Mutex::new(Outcome::new(entry.0.name, dtype)),
         };
         Ok(chosen.into_iter().map(group).collect())
     }
@@ -202,13 +209,13 @@ impl Suite {
             outcome if outcome.failed_before(number) => return Ok(()),
             outcome => outcome.dtype(),
         };
-        let case = generate::numbered(group.family, dtype, self.seed, number)?;
-        let mandatory = self.require_all || matches!(case.op(), Op::Copy(_));
-        if !mandatory && !device.supports(case.op()) {
+        let problem = assemble::numbered(group.entry, dtype, self.seed, number)?;
+        let mandatory = self.require_all || matches!(problem.op, Op::Copy(_));
+        if !mandatory && !device.supports(&problem.op) {
             group.outcome().skipped += 1;
             return Ok(());
         }
-        let result = execute::check(&case, device, guard(number));
+        let result = check(&problem, device, guard(number));
         let mut outcome = group.outcome();
         match result {
             Ok(accuracy) => {
@@ -216,7 +223,7 @@ impl Suite {
                 outcome.accuracy.merge(accuracy);
             }
             Err(_) if outcome.failed_before(number) => {}
-            Err(failure) => outcome.failure = Some((number, failure)),
+            Err(finding) => outcome.failure = Some((number, Failure::new(&problem, finding))),
         }
         Ok(())
     }
@@ -234,7 +241,7 @@ impl Suite {
             // If the folder cannot be made, saving says why.
             let _ = std::fs::create_dir_all(folder);
             let saved = CaseFile::of_failure(&failure, &origin).and_then(|file| file.save(&path));
-            failure.note_saved(saved.map(|()| path));
+            failure.note_saved(saved.map(|()| path).map_err(|error| error.to_string()));
         }
         outcome.failure = Some((number, failure));
     }
@@ -247,7 +254,7 @@ fn guard(number: usize) -> usize {
 
 /// The cases of one op and dtype.
 struct Group {
-    family: &'static Family,
+    entry: &'static Entry,
     count: usize,
     outcome: Mutex<Outcome>,
 }

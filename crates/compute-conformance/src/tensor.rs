@@ -5,6 +5,9 @@ use std::sync::Arc;
 use bytemuck::pod_read_unaligned;
 use compute_core::{DType, Error, Layout, Result, Scalar, TensorSpec};
 
+/// Fills outputs, and all of an input's buffer but its elements. It makes a NaN in every float.
+pub(crate) const UNWRITTEN: u8 = 0xff;
+
 /// A view of shared bytes, which hold all that it reaches.
 #[derive(Clone)]
 pub(crate) struct Tensor {
@@ -109,4 +112,22 @@ pub(crate) fn padded(element: &[u8]) -> [u8; 8] {
     let mut bytes = [0; 8];
     bytes[..element.len()].copy_from_slice(element);
     bytes
+}
+
+/// An element with as many digits as tell it from its neighbours.
+pub(crate) fn show(dtype: DType, element: &[u8]) -> String {
+    match scalar(dtype, element) {
+        Scalar::Int(value) => value.to_string(),
+        value if dtype == DType::F64 => format!("{:?}", value.to_f64()),
+        value => format!("{:?}", value.to_f64() as f32),
+    }
+}
+
+/// The index along each axis of the element at a row-major `index`.
+pub(crate) fn unravel(mut index: usize, shape: &[usize]) -> Vec<usize> {
+    let mut indices = shape.to_vec();
+    for size in indices.iter_mut().rev() {
+        (*size, index) = (index % *size, index / *size);
+    }
+    indices
 }

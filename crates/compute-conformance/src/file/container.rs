@@ -9,7 +9,8 @@ use compute_core::{DType, TensorSpec};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
-use super::{FileError, MAX_FILE_ELEMENTS, check_size};
+use super::error::FileError;
+use super::limits::{MAX_FILE_ELEMENTS, check_size};
 use crate::tensor::Tensor;
 
 const DTYPES: [(DType, Dtype); 10] = [

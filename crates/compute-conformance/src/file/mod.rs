@@ -1,69 +1,30 @@
 //! Case files: safetensors files that hold an op, its inputs and perhaps its result.
 
 mod container;
-mod signature;
+mod error;
+mod interpret;
+mod limits;
 mod views;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use compute_core::{Device, Error, Op, TensorSpec};
+use compute_core::{Device, Error, TensorSpec};
 
-use crate::case::{Part, Parts, operands};
+pub use error::FileError;
+pub use limits::{MAX_FILE_ELEMENTS, MAX_FILE_PRODUCTS};
+
+use crate::accuracy::Accuracy;
+use crate::case::Case;
+use crate::failure::Failure;
 use crate::judge::judge;
-use crate::op::gather::has_index_out_of_range;
-use crate::options::Options;
+use crate::problem::operands;
 use crate::tensor::{Tensor, dense};
-use crate::{Accuracy, Case, Failure, Fault, execute};
+use crate::{execute, op};
 use container::Container;
-use signature::Signature;
-
-/// The most elements that a tensor of a case file may have or reach over, the result included.
-/// Later versions may raise it.
-pub const MAX_FILE_ELEMENTS: usize = 1 << 30;
-/// The most multiplications that the matmul of a case file may take: 16384 cubed.
-/// Later versions may raise it.
-pub const MAX_FILE_PRODUCTS: u64 = 1 << 42;
-
-const FORMAT: &str = "1";
-
-/// Why a case file cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum FileError {
-    /// It could not be read or written.
-    #[error("cannot {action} {}: {cause}", path.display())]
-    #[non_exhaustive]
-    Io {
-        /// `read` or `write`.
-        action: &'static str,
-        /// The file.
-        path: PathBuf,
-        /// What the system said.
-        cause: std::io::Error,
-    },
-    /// It is not a whole safetensors file.
-    #[error("not a safetensors file: {0}")]
-    #[non_exhaustive]
-    Container(String),
-    /// It is in another format than 1.
-    #[error("its format is \"{0}\", but this version reads only format \"1\"; try a newer version")]
-    #[non_exhaustive]
-    Format(String),
-    /// Its metadata is missing or wrong.
-    #[error("{0}")]
-    #[non_exhaustive]
-    Metadata(String),
-    /// A tensor is missing or misnamed, or has a dtype that the library lacks.
-    #[error("{0}")]
-    #[non_exhaustive]
-    Tensor(String),
-    /// The op does not take these tensors or options, or they are past a limit.
-    #[error(transparent)]
-    Op(#[from] Error),
-}
+use interpret::{FORMAT, Outputs, interpret};
+use limits::check_size;
 
 /// A case file of format 1.
 ///
@@ -80,8 +41,7 @@ pub enum FileError {
 pub struct CaseFile {
     container: Container,
     case: Case,
-    /// The outputs' names, dtypes and shapes in the file, where a vector keeps rank 1.
-    outputs: Vec<(&'static str, TensorSpec)>,
+    outputs: Outputs,
 }
 
 impl CaseFile {
@@ -92,16 +52,21 @@ impl CaseFile {
     pub fn new(case: &Case) -> Result<Self, FileError> {
         // A file stores every element, also those that a view repeats.
         operands(case.op()).try_for_each(|operand| check_size(operand.name(), operand))?;
-        let signature = Signature::of(case.options());
+        let options = op::options(case.op())?;
+        let form = (op::maker(&options)?.form)(&options)?;
         let mut container = Container::default();
-        for (operand, data) in operands(case.op()).zip(case.data()) {
-            let name = signature.name_in_file(operand.name());
+        for (operand, data) in case.0.read() {
+            let previous = form
+                .previous
+                .iter()
+                .find(|(result, _)| *result == operand.name());
+            let name = previous.map_or(operand.name(), |(_, tensor)| tensor);
             let data = Tensor::new(dense(&data.spec), data.dense_bytes()?);
             container.tensors.insert(name.into(), data);
         }
         let metadata = &mut container.metadata;
         metadata.insert("format".into(), FORMAT.into());
-        metadata.insert("op".into(), case.options().to_string());
+        metadata.insert("op".into(), options.to_string());
         metadata.extend(views::describe(case.op()).map(|views| ("views".into(), views)));
         Self::interpret(container)
     }
@@ -152,10 +117,13 @@ impl CaseFile {
     /// # Errors
     /// The device failed, or wrote where it must not.
     pub fn run(&mut self, device: &Device) -> Result<(), Failure> {
-        let results = execute::observe(&self.case, device, execute::GUARD, 1)?.concat();
-        for (&(name, spec), result) in self.outputs.iter().zip(results) {
-            let failure = |error: Error| Failure::new(&self.case, Fault::Error, error.to_string());
-            let result = Tensor::new(spec, result.dense_bytes().map_err(failure)?);
+        let failure = |finding| Failure::new(&self.case.0, finding);
+        let runs = execute::observe(&self.case.0, device, execute::GUARD, 1).map_err(failure)?;
+        for (&(name, spec), result) in self.outputs.iter().zip(runs.concat()) {
+            let bytes = result
+                .dense_bytes()
+                .map_err(|error| failure(error.into()))?;
+            let result = Tensor::new(spec, bytes);
             self.container.tensors.insert(name.into(), result);
         }
         Ok(())
@@ -178,7 +146,8 @@ impl CaseFile {
             }
             results.push(result.view(output.layout().to_contiguous()));
         }
-        Ok(judge(&self.case, &results))
+        let problem = &self.case.0;
+        Ok(judge(problem, &results).map_err(|finding| Failure::new(problem, finding)))
     }
 
     /// The bytes of the file.
@@ -204,94 +173,30 @@ impl CaseFile {
 
     /// An index out of range is bad input, except in a failure that shows how a device took one.
     fn with_valid_indices(self) -> Result<Self, FileError> {
-        if has_index_out_of_range(&self.case) && self.metadata("failure").is_none() {
+        if execute::has_bad_index(&self.case.0)? && self.metadata("failure").is_none() {
             return Err(Error::IndexOutOfRange.into());
         }
         Ok(self)
     }
 
     fn interpret(container: Container) -> Result<Self, FileError> {
-        let options = read_options(&container.metadata)?;
-        let signature = Signature::of(&options);
-        signature.check_names(&container.tensors)?;
-        let y = signature::output(&options, &container.tensors)?;
-        let outputs: Vec<_> = signature.outputs().iter().map(|&name| (name, y)).collect();
-
-        let mut list = Vec::new();
-        for name in signature.inputs() {
-            list.extend(container.tensors.get(name).map(|data| Part {
-                name,
-                placement: data.spec,
-                data: Some(data.clone()),
-            }));
-        }
-        for &(name, placement) in &outputs {
-            let data = signature.previous(&container.tensors, &placement)?;
-            list.push(Part {
-                name,
-                placement,
-                data,
-            });
-        }
-        let mut parts = Parts { options, list };
-        let mut case = parts.assemble()?;
-        check_limits(case.op())?;
-        if let Some(views) = container.metadata.get("views") {
-            views::apply(views, &mut parts)?;
-            case = parts.assemble()?;
-        }
+        let (problem, outputs) = interpret(&container)?;
         Ok(Self {
             container,
-            case,
+            case: Case(problem),
             outputs,
         })
     }
 }
 
-fn read_options(metadata: &BTreeMap<String, String>) -> Result<Options, FileError> {
-    if let Some(format) = metadata.get("format").filter(|format| *format != FORMAT) {
-        return Err(FileError::Format(format.clone()));
+impl Failure {
+    /// Writes a case file that `compute run` replays, with the same strides and offsets.
+    ///
+    /// # Errors
+    /// [`FileError::Io`] if it cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
+        CaseFile::of_failure(self, &[])?.save(path)
     }
-    let example = r#"a JSON object such as {"op":"gelu"}"#;
-    let Some(text) = metadata.get("op") else {
-        let detail = format!("the metadata has no entry `op`, which must be {example}");
-        return Err(FileError::Metadata(detail));
-    };
-    if !text.trim_start().starts_with('{') {
-        let detail = format!("metadata `op` is `{text}`, but must be {example}");
-        return Err(FileError::Metadata(detail));
-    }
-    serde_json::from_str(text).map_err(|error| {
-        let cause = error.to_string().replace("unknown field", "unknown option");
-        let cause = cause.replace("unknown variant", "unknown name");
-        FileError::Metadata(format!("metadata `op`, {text}: {cause}"))
-    })
-}
-
-fn check_limits(op: &Op) -> Result<(), Error> {
-    let mut outputs = op.outputs().iter();
-    outputs.try_for_each(|output| check_size(output.name(), output))?;
-    if let Op::Matmul(matmul) = op {
-        let products = matmul.y().layout().len() as u64 * matmul.k() as u64;
-        if products > MAX_FILE_PRODUCTS {
-            return Err(Error::TooLarge {
-                what: format!("a matmul of {products} multiplications"),
-                limit: MAX_FILE_PRODUCTS,
-            });
-        }
-    }
-    Ok(())
-}
-
-fn check_size(name: &str, spec: &TensorSpec) -> Result<(), Error> {
-    let elements = spec.layout().len().max(spec.layout().extent());
-    if elements > MAX_FILE_ELEMENTS {
-        return Err(Error::TooLarge {
-            what: format!("`{name}`, {spec}, with {elements} elements,"),
-            limit: MAX_FILE_ELEMENTS as u64,
-        });
-    }
-    Ok(())
 }
 
 fn replace_file(path: &Path, bytes: &[u8]) -> std::io::Result<()> {

@@ -7,8 +7,10 @@ use std::collections::{BTreeMap, HashMap};
 use compute_core::{Layout, Op, TensorSpec};
 use serde::{Deserialize, Serialize};
 
-use super::{FileError, check_size};
-use crate::case::{Parts, operands};
+use super::error::FileError;
+use super::limits::check_size;
+use crate::assemble::Parts;
+use crate::problem::operands;
 use crate::tensor::Tensor;
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +48,7 @@ pub(super) fn apply(text: &str, parts: &mut Parts) -> Result<(), FileError> {
             .map_err(|error| wrong(format!("`{name}`: {error}")))?;
         part.placement = TensorSpec::new(part.placement.dtype(), layout);
         check_size(&name, &part.placement)?;
-        if !part.is_output() && part.data.as_ref().is_some_and(|data| !fits(data, &layout)) {
+        if !part.is_output && part.data.as_ref().is_some_and(|data| !fits(data, &layout)) {
             return Err(wrong(format!(
                 "it puts different values of `{name}` in one place"
             )));

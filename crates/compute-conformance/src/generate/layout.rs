@@ -4,35 +4,10 @@ use compute_core::{DType, Layout, Result};
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::Source;
+use super::source::{Source, Style};
 
 /// A guard band before a tensor, in bytes. It keeps every alignment that a kernel may ask for.
 const LEADING_GUARD: usize = 256;
-
-/// What the layouts of one case have in common. Fast paths need all operands to be regular at
-/// once, which independent choices would seldom give.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Style {
-    /// Contiguous and aligned.
-    Plain,
-    /// Contiguous, all at this offset.
-    Shifted(usize),
-    /// Contiguous, each at an offset of its own.
-    Staggered,
-    /// Aligned, but perhaps transposed or with padded rows.
-    Pitched,
-    Free,
-}
-
-pub(super) fn style() -> impl Strategy<Value = Style> {
-    prop_oneof![
-        6 => Just(Style::Plain),
-        2 => (1..8usize).prop_map(Style::Shifted),
-        2 => Just(Style::Staggered),
-        3 => Just(Style::Pitched),
-        7 => Just(Style::Free),
-    ]
-}
 
 #[derive(Clone, Copy, Debug)]
 enum Order {

@@ -4,37 +4,10 @@ use compute_core::MAX_RANK;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::Source;
+use super::source::{Size, Source};
 
 /// One more than the most blocks along the second and third axes of a CUDA grid.
 const GRID_LIMIT: usize = 1 << 16;
-
-/// How large a case is. The costly sizes come at fixed numbers, so that a suite of the default
-/// length has them all and a short one has none.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Size {
-    Small,
-    /// Rows that outgrow a block's registers.
-    Long,
-    /// Rows that outgrow its shared memory.
-    VeryLong,
-    /// More rows or batches than a grid has blocks.
-    Tall,
-    /// A matrix of more than 2^19 rows or columns.
-    Huge,
-}
-
-impl Size {
-    pub(crate) fn of_case(number: usize) -> Self {
-        match number {
-            _ if number % 256 == 101 => Self::Huge,
-            _ if number % 128 == 44 => Self::Tall,
-            _ if number % 64 == 27 => Self::VeryLong,
-            _ if number % 32 == 13 => Self::Long,
-            _ => Self::Small,
-        }
-    }
-}
 
 /// One of `edges`, or a little to either side.
 pub(crate) fn near(edges: &'static [usize]) -> impl Strategy<Value = usize> {

@@ -1,15 +1,81 @@
-use compute_core::{DType, Op, Result, TensorSpec};
+pub(super) use compute_core::op::Gather;
+use compute_core::{DType, Error, Op, Result, TensorSpec};
 
-use crate::Case;
+use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
 use crate::generate::{Size, Source, Values};
 use crate::options::Options;
+use crate::oracle;
+use crate::problem::Problem;
 use crate::tensor::Tensor;
 
-pub(super) fn generate(source: &mut Source<'_>) -> Result<Options> {
-    let (table, rows) = indices(source)?;
-    source.input("table", source.dtype, &table, &[Values::Bits])?;
-    source.output("y", source.dtype, &rows, None)?;
-    Ok(Options::Gather {})
+impl Family for Gather {
+    fn members() -> Vec<Member> {
+        vec![Member::new("gather", DType::ALL, 1)]
+    }
+
+    fn generate(name: &'static str, source: &mut Source<'_>) -> Result<Options> {
+        let (table, rows) = indices(source)?;
+        source.input("table", source.dtype, &table, &[Values::Bits])?;
+        source.output("y", source.dtype, &rows, None)?;
+        Ok(Options::new(name))
+    }
+
+    fn form(_: &Options) -> Result<Form> {
+        Ok(Form::plain(&["table", "indices"], &["y"]))
+    }
+
+    fn results(_: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
+        let (table, indices) = (tensors.get("table")?, tensors.get("indices")?);
+        let shape = [indices.shape(), &[table.layout().split_last_axis().1]].concat();
+        Ok(vec![TensorSpec::contiguous(table.dtype(), &shape)?])
+    }
+
+    fn build(_: &Options, on: &Specs<'_>) -> Result<Op> {
+        let (indices, y) = flatten("gather", on.get("indices")?, on.get("y")?)?;
+        Ok(Self::new(on.get("table")?, indices, y)?.into())
+    }
+
+    of_variant!(Gather);
+
+    fn options(&self) -> Option<Options> {
+        Some(Options::new("gather"))
+    }
+
+    fn bounds(&self, problem: &Problem) -> Result<Bounds> {
+        oracle::same_bits(self, problem)
+    }
+
+    fn has_bad_index(&self, problem: &Problem) -> bool {
+        has_bad_index(problem.input(self.indices()), self.table())
+    }
+}
+
+/// Indices of any shape and the `rows` that go with them, as the one list that the ops take.
+pub(super) fn flatten(
+    op: &'static str,
+    indices: TensorSpec,
+    rows: TensorSpec,
+) -> Result<(TensorSpec, TensorSpec)> {
+    let width = match rows.shape().split_last() {
+        Some((&width, leading)) if leading == indices.shape() => width,
+        // The descriptor says what is wrong.
+        _ if indices.shape().len() == 1 => return Ok((indices, rows)),
+        _ => {
+            let detail = format!(
+                "the rows, {rows}, must have the shape of `indices`, {indices}, and one axis more"
+            );
+            return Err(Error::Shape { op, detail });
+        }
+    };
+    let flat = |spec: TensorSpec, shape: &[usize]| match spec.layout().reshape(shape)? {
+        Some(layout) => Ok(TensorSpec::new(spec.dtype(), layout)),
+        None => Err(Error::Shape {
+            op,
+            detail: format!("the view {spec} cannot be read as {shape:?}"),
+        }),
+    };
+    let count = indices.layout().len();
+    Ok((flat(indices, &[count])?, flat(rows, &[count, width])?))
 }
 
 /// Adds the indices, and gives the shapes of the table and of the rows that they pair with it.
@@ -40,14 +106,8 @@ pub(super) fn indices(source: &mut Source<'_>) -> Result<([usize; 2], [usize; 2]
     Ok(([rows, width], [count, width]))
 }
 
-/// Whether the device must report an index out of range. Rows of no elements are never looked up.
-pub(crate) fn has_index_out_of_range(case: &Case) -> bool {
-    let (indices, table) = match case.op() {
-        Op::Gather(op) => (op.indices(), op.table()),
-        Op::Scatter(op) => (op.indices(), op.y()),
-        _ => return false,
-    };
+/// Rows of no elements are never looked up.
+pub(super) fn has_bad_index(indices: &Tensor, table: &TensorSpec) -> bool {
     let rows = 0.0..table.shape()[0] as f64;
-    let is_bad = |index: &f64| !rows.contains(index);
-    table.shape()[1] > 0 && case.input(indices).values().iter().any(is_bad)
+    table.shape()[1] > 0 && indices.values().iter().any(|index| !rows.contains(index))
 }

@@ -1,143 +1,118 @@
-//! Each op's generator and bound.
+//! Each family's generator, bound and file form, in a file of its own.
 
 mod binary;
 mod cast;
 mod copy;
 mod fill;
-pub(crate) mod gather;
+mod gather;
 mod matmul;
 mod norm;
 mod random;
 mod reduce;
 mod scatter;
 mod select;
-pub(crate) mod softmax;
+mod softmax;
 mod unary;
 
-use compute_core::op::{BinaryFunction, GeluForm, NormKind, Reduction, UnaryFunction};
-use compute_core::{DType, Error, Op, Result};
+use std::sync::LazyLock;
 
-use crate::contract::Allowed;
+use compute_core::{Error, Op, Result, TensorSpec};
+
+use crate::family::{Family, Form, Member, Specs};
 use crate::generate::Source;
-use crate::options::Options;
-use crate::{Case, oracle};
+use crate::options::{Options, wrong};
 
-/// The cases that go by one name.
+static FAMILIES: &[Maker] = &[
+    Maker::of::<unary::Function>(),
+    Maker::of::<binary::Function>(),
+    Maker::of::<norm::Norm>(),
+    Maker::of::<softmax::Softmax>(),
+    Maker::of::<matmul::Matmul>(),
+    Maker::of::<reduce::Reduce>(),
+    Maker::of::<random::Random>(),
+    Maker::of::<copy::StridedCopy>(),
+    Maker::of::<cast::Cast>(),
+    Maker::of::<fill::Fill>(),
+    Maker::of::<select::Select>(),
+    Maker::of::<gather::Gather>(),
+    Maker::of::<scatter::Scatter>(),
+];
+
+/// The functions of a [`Family`], as values.
 #[derive(Debug)]
-pub(crate) struct Family {
-    pub(crate) name: &'static str,
-    pub(crate) dtypes: &'static [DType],
-    /// Its share of a suite's cases, for each dtype: more where kernels have more paths.
-    pub(crate) weight: usize,
-    /// Gives the source its operands, and returns the options.
-    pub(crate) generate: fn(&mut Source<'_>) -> Result<Options>,
+pub(crate) struct Maker {
+    members: fn() -> Vec<Member>,
+    recognise: fn(&Op) -> Option<Box<dyn Family>>,
+    pub(crate) generate: fn(&'static str, &mut Source<'_>) -> Result<Options>,
+    pub(crate) form: fn(&Options) -> Result<Form>,
+    pub(crate) results: fn(&Options, &Specs<'_>) -> Result<Vec<TensorSpec>>,
+    pub(crate) build: fn(&Options, &Specs<'_>) -> Result<Op>,
 }
 
-macro_rules! families {
-    ($($name:literal $dtypes:ident $weight:literal $module:ident($($argument:expr),*);)*) => {
-        pub(crate) const FAMILIES: &[Family] = &[$(Family {
-            name: $name,
-            dtypes: DType::$dtypes,
-            weight: $weight,
-            generate: |source| $module::generate(source, $($argument),*),
-        }),*];
-    };
+impl Maker {
+    const fn of<F: Family + 'static>() -> Self {
+        Self {
+            members: F::members,
+            recognise: |op| Some(Box::new(F::of(op)?)),
+            generate: F::generate,
+            form: F::form,
+            results: F::results,
+            build: F::build,
+        }
+    }
 }
 
-families! {
-    "gelu_erf"       FLOATS 4 unary(UnaryFunction::Gelu(GeluForm::Erf));
-    "gelu_tanh"      FLOATS 4 unary(UnaryFunction::Gelu(GeluForm::Tanh));
-    "layer_norm"     FLOATS 5 norm(NormKind::Layer, false);
-    "rms_norm"       FLOATS 4 norm(NormKind::Rms, false);
-    "add_layer_norm" FLOATS 3 norm(NormKind::Layer, true);
-    "add_rms_norm"   FLOATS 3 norm(NormKind::Rms, true);
-    "softmax"        FLOATS 6 softmax();
-    "matmul"         FLOATS 9 matmul(false);
-    "linear"         FLOATS 6 matmul(true);
-    "exp"            FLOATS 1 unary(UnaryFunction::Exp);
-    "sqrt"           FLOATS 1 unary(UnaryFunction::Sqrt);
-    "tanh"           FLOATS 1 unary(UnaryFunction::Tanh);
-    "silu"           FLOATS 1 unary(UnaryFunction::Silu);
-    "relu"           FLOATS 1 unary(UnaryFunction::Relu);
-    "affine"         FLOATS 1 unary(UnaryFunction::Affine { scale: 1.0, shift: 0.0 });
-    "add"            FLOATS 2 binary(BinaryFunction::Add);
-    "sub"            FLOATS 1 binary(BinaryFunction::Sub);
-    "mul"            FLOATS 1 binary(BinaryFunction::Mul);
-    "div"            FLOATS 1 binary(BinaryFunction::Div);
-    "sum"            FLOATS 2 reduce(Reduction::Sum);
-    "mean"           FLOATS 1 reduce(Reduction::Mean);
-    "max"            FLOATS 1 reduce(Reduction::Max);
-    "argmax"         FLOATS 2 reduce(Reduction::ArgMax);
-    "uniform"        FLOATS 1 random(true);
-    "normal"         FLOATS 1 random(false);
-    "copy"           ALL    1 copy();
-    "cast"           ALL    2 cast();
-    "fill"           ALL    1 fill();
-    "select"         ALL    1 select();
-    "gather"         ALL    1 gather();
-    "scatter"        ALL    1 scatter();
-}
+pub(crate) type Entry = (Member, &'static Maker);
+
+pub(crate) static MEMBERS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
+    let entries =
+        |maker: &'static Maker| (maker.members)().into_iter().zip(std::iter::repeat(maker));
+    FAMILIES.iter().flat_map(entries).collect()
+});
 
 /// The names that cases are grouped by: each [`Op::name`], and `linear` for a matmul with a bias
 /// or an activation.
 pub fn op_names() -> impl ExactSizeIterator<Item = &'static str> {
-    FAMILIES.iter().map(|family| family.name)
+    MEMBERS.iter().map(|(member, _)| member.name)
 }
 
-pub(crate) fn family(name: &str) -> Result<&'static Family> {
-    let found = FAMILIES.iter().find(|family| family.name == name);
+fn all_names() -> String {
+    op_names().collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn member(name: &str) -> Result<&'static Entry> {
+    let found = MEMBERS.iter().find(|(member, _)| member.name == name);
     found.ok_or_else(|| Error::InvalidArgument {
         op: "check",
-        detail: format!(
-            "there is no op `{name}`; the ops are {}",
-            op_names().collect::<Vec<_>>().join(", ")
-        ),
+        detail: format!("there is no op `{name}`; the ops are {}", all_names()),
     })
 }
 
-/// What each element of each output may be, in row-major order. The outputs are not empty.
-pub(crate) fn allowed(case: &Case) -> Result<Vec<Vec<Allowed>>> {
-    let only_output = match case.op() {
-        Op::Norm(op) => return norm::allowed(case, op),
-        Op::Unary(op) => unary::allowed(case, op.function()),
-        Op::UnaryInPlace(op) => unary::allowed(case, op.function()),
-        Op::Binary(op) => binary::allowed(op.function(), case.input(op.a()), case.input(op.b())),
-        Op::BinaryInPlace(op) => {
-            binary::allowed(op.function(), &case.data()[1], case.input(op.b()))
-        }
-        Op::Softmax(op) => softmax::allowed(case, op),
-        Op::Reduce(op) => reduce::allowed(case, op),
-        Op::Matmul(op) => matmul::allowed(case, op),
-        Op::Random(op) => random::allowed(case, op),
-        Op::Cast(_) | Op::Fill(_) => cast::allowed(case),
-        _ => oracle::same_bits(case),
-    };
-    Ok(vec![only_output?])
+/// The family that `options` name.
+pub(crate) fn maker(options: &Options) -> Result<&'static Maker> {
+    let name = options.name.as_str();
+    let is_meant = |member: &Member| member.name == name || member.alias == Some(name);
+    match MEMBERS.iter().find(|(member, _)| is_meant(member)) {
+        Some((_, maker)) => Ok(maker),
+        None => Err(wrong(format!(
+            "unknown name `{name}`; the ops are {}",
+            all_names()
+        ))),
+    }
 }
 
-/// Whether each result depends only on the inputs at its own index.
-pub(crate) fn is_elementwise(op: &Op) -> bool {
-    use Op::{Binary, BinaryInPlace, Cast, Select, Unary, UnaryInPlace};
-    matches!(
-        op,
-        Unary(_) | UnaryInPlace(_) | Binary(_) | BinaryInPlace(_) | Cast(_) | Select(_)
-    )
+pub(crate) fn family(op: &Op) -> Result<Box<dyn Family>> {
+    let found = FAMILIES.iter().find_map(|maker| (maker.recognise)(op));
+    found.ok_or_else(|| unsupported(op))
 }
 
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
+pub(crate) fn options(op: &Op) -> Result<Options> {
+    family(op)?.options().ok_or_else(|| unsupported(op))
+}
 
-    use super::*;
-    use crate::generate::numbered;
-
-    #[test]
-    fn every_variant_of_op_has_a_generator() {
-        let mut reached = BTreeSet::from(["Custom"]);
-        for family in FAMILIES {
-            let cases = (0..12).map(|number| numbered(family, DType::F32, 0, number).unwrap());
-            reached.extend(cases.map(|case| case.op().variant()));
-        }
-        assert_eq!(reached, Op::VARIANTS.iter().copied().collect());
+fn unsupported(op: &Op) -> Error {
+    Error::Unsupported {
+        device: "the conformance kit".into(),
+        what: op.to_string(),
     }
 }

@@ -1,11 +1,14 @@
-use compute_core::Result;
-use compute_core::op::{BinaryFunction, Norm, NormKind, Operand};
+pub(super) use compute_core::op::Norm;
+use compute_core::op::{BinaryFunction, NormKind, Operand};
+use compute_core::{DType, Op, Result, TensorSpec};
 
-use crate::Case;
+use super::binary;
 use crate::contract::{Allowed, Arithmetic, round};
+use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
 use crate::generate::{Source, Values};
-use crate::options::{LayerNormOptions, Options, RmsNormOptions};
+use crate::options::Options;
 use crate::oracle::{evaluate, wide};
+use crate::problem::Problem;
 
 /// The error of a normalised value in f32: absolute up to 1, relative beyond.
 const NORMALISED_ERROR: f64 = 4e-6;
@@ -42,81 +45,151 @@ const PARAMETERS: &[Values] = &[
     Values::Exponents(-8.0, 8.0),
 ];
 
-pub(super) fn generate(source: &mut Source<'_>, kind: NormKind, fused: bool) -> Result<Options> {
-    let (dtype, shape) = (source.dtype, source.rows_shape());
-    let width = &shape[shape.len() - 1..];
-    source.input("x", dtype, &shape, ROWS)?;
-    source.output("y", dtype, &shape, None)?;
-    if fused {
-        let own = if source.one_in(6) {
-            source.collapse(&shape)
-        } else {
-            shape.clone()
-        };
-        source.input("residual", dtype, &own, RESIDUALS)?;
-        source.output("sum", dtype, &shape, None)?;
-    }
-    let with_bias = source.one_in(4) == (kind == NormKind::Rms);
-    let mut parameter_dtype = source.parameter_dtype();
-    for (name, present) in [("weight", !source.one_in(4)), ("bias", with_bias)] {
-        if present {
-            source.input(name, parameter_dtype, width, PARAMETERS)?;
-        }
-        if source.one_in(8) {
-            parameter_dtype = source.parameter_dtype();
-        }
-    }
-    let eps = source.pick(&[1e-5, 1e-5, 1e-6, 1e-12, 1e-12, 1e-2, 1e-30]);
-    // The residual alone makes it the fused op.
-    Ok(match kind {
-        NormKind::Layer => Options::LayerNorm(LayerNormOptions { eps }),
-        _ => Options::RmsNorm(RmsNormOptions { eps, with_bias }),
-    })
+/// The kind of a member, and whether it adds a residual.
+fn variant(name: &str) -> (NormKind, bool) {
+    let kind = if name.ends_with("rms_norm") {
+        NormKind::Rms
+    } else {
+        NormKind::Layer
+    };
+    (kind, name.starts_with("add_"))
 }
 
-pub(super) fn allowed(case: &Case, op: &Norm) -> Result<Vec<Vec<Allowed>>> {
-    let (dtype, width) = (op.x().dtype(), op.width());
-    let arithmetic = Arithmetic(dtype);
-    let mut x = case.input(op.x()).values();
-    let mut outputs = Vec::new();
-    if let Some(residual) = op.residual().map(|residual| case.input(residual)) {
-        outputs.push(super::binary::allowed(
-            BinaryFunction::Add,
-            case.input(op.x()),
-            residual,
-        )?);
-        let pairs = x.iter_mut().zip(residual.values());
-        pairs.for_each(|(x, residual)| *x = round(*x + residual, dtype));
+impl Family for Norm {
+    fn members() -> Vec<Member> {
+        let weights = [
+            ("layer_norm", 5),
+            ("rms_norm", 4),
+            ("add_layer_norm", 3),
+            ("add_rms_norm", 3),
+        ];
+        weights
+            .map(|(name, weight)| Member::new(name, DType::FLOATS, weight))
+            .into()
     }
-    let spec = wide(op.x().shape())?;
-    let normalised = evaluate(Norm::new(op.kind(), op.eps(), spec, spec)?, &[&x])?;
-    let parameter = |operand: Option<&Operand>, absent| {
-        operand.map_or_else(
-            || vec![absent; width],
-            |operand| case.input(operand).values(),
-        )
-    };
-    let (weight, bias) = (parameter(op.weight(), 1.0), parameter(op.bias(), 0.0));
 
-    let mut y = Vec::with_capacity(x.len());
-    for (row, normalised) in x.chunks(width).zip(normalised.chunks(width)) {
-        let is_constant = op.kind() == NormKind::Layer && row.iter().all(|&x| x == row[0]);
-        let is_beyond = row.iter().any(|x| x.abs() > LARGEST_VALUE);
-        let columns = normalised.iter().zip(weight.iter().zip(&bias));
-        y.extend(columns.map(|(&n, (&w, &b))| match w * n + b {
-            value if n.is_nan() => arithmetic.rounded(value),
-            _ if is_beyond => Allowed::Anything,
-            value if is_constant => arithmetic.rounded(value),
-            // An infinite weight has no error to bound, but takes its sign from one.
-            _ if w.is_infinite() && n.abs() <= NORMALISED_ERROR => Allowed::Anything,
-            _ if w.is_finite() && arithmetic.overflows((w * n).abs()) => Allowed::Anything,
-            value => {
-                let inherited = w.abs() * arithmetic.scaled(NORMALISED_ERROR) * n.abs().max(1.0);
-                let own = 2.0 * arithmetic.roundoff() * ((w * n).abs() + b.abs());
-                arithmetic.within(value, inherited + own)
+    fn generate(name: &'static str, source: &mut Source<'_>) -> Result<Options> {
+        let (kind, fused) = variant(name);
+        let (dtype, shape) = (source.dtype, source.rows_shape());
+        let width = &shape[shape.len() - 1..];
+        source.input("x", dtype, &shape, ROWS)?;
+        source.output("y", dtype, &shape, None)?;
+        if fused {
+            let own = if source.one_in(6) {
+                source.collapse(&shape)
+            } else {
+                shape.clone()
+            };
+            source.input("residual", dtype, &own, RESIDUALS)?;
+            source.output("sum", dtype, &shape, None)?;
+        }
+        let with_bias = source.one_in(4) == (kind == NormKind::Rms);
+        let mut parameter_dtype = source.parameter_dtype();
+        for (name, present) in [("weight", !source.one_in(4)), ("bias", with_bias)] {
+            if present {
+                source.input(name, parameter_dtype, width, PARAMETERS)?;
             }
-        }));
+            if source.one_in(8) {
+                parameter_dtype = source.parameter_dtype();
+            }
+        }
+        let eps = source.pick(&[1e-5, 1e-5, 1e-6, 1e-12, 1e-12, 1e-2, 1e-30]);
+        Ok(Options::new(name).with("eps", eps))
     }
-    outputs.insert(0, y);
-    Ok(outputs)
+
+    fn form(options: &Options) -> Result<Form> {
+        let (kind, fused) = variant(&options.name);
+        let is_rms = kind == NormKind::Rms;
+        Ok(Form {
+            options: if is_rms {
+                &["eps", "with_bias"]
+            } else {
+                &["eps"]
+            },
+            required: match (fused, options.get_or("with_bias", false)?) {
+                (false, false) => &["x"],
+                (false, true) => &["x", "bias"],
+                (true, false) => &["x", "residual"],
+                (true, true) => &["x", "residual", "bias"],
+            },
+            optional: if is_rms {
+                &["weight"]
+            } else {
+                &["weight", "bias"]
+            },
+            results: if fused { &["y", "sum"] } else { &["y"] },
+            previous: &[],
+        })
+    }
+
+    fn results(options: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
+        let (_, fused) = variant(&options.name);
+        Ok(vec![tensors.get("x")?; 1 + usize::from(fused)])
+    }
+
+    fn build(options: &Options, on: &Specs<'_>) -> Result<Op> {
+        let ((kind, fused), eps) = (variant(&options.name), options.get_or("eps", 1e-5)?);
+        let mut norm = Self::new(kind, eps, on.get("x")?, on.get("y")?)?;
+        if fused {
+            norm = norm.with_residual(on.get("residual")?, on.get("sum")?)?;
+        }
+        let norm = on.optional(norm, "weight", Self::with_weight)?;
+        Ok(on.optional(norm, "bias", Self::with_bias)?.into())
+    }
+
+    of_variant!(Norm);
+
+    fn options(&self) -> Option<Options> {
+        let with_bias = self.kind() == NormKind::Rms && self.bias().is_some();
+        let options = Options::new(Op::from(self.clone()).name()).with("eps", self.eps());
+        Some(options.with_if(with_bias, "with_bias", true))
+    }
+
+    fn bounds(&self, problem: &Problem) -> Result<Bounds> {
+        let (dtype, width) = (self.x().dtype(), self.width());
+        let arithmetic = Arithmetic(dtype);
+        let mut x = problem.input(self.x()).values();
+        let mut outputs = Vec::new();
+        if let Some(residual) = self.residual().map(|residual| problem.input(residual)) {
+            outputs.push(binary::allowed(
+                BinaryFunction::Add,
+                problem.input(self.x()),
+                residual,
+            )?);
+            let pairs = x.iter_mut().zip(residual.values());
+            pairs.for_each(|(x, residual)| *x = round(*x + residual, dtype));
+        }
+        let spec = wide(self.x().shape())?;
+        let normalised = evaluate(Norm::new(self.kind(), self.eps(), spec, spec)?, &[&x])?;
+        let parameter = |operand: Option<&Operand>, absent| {
+            operand.map_or_else(
+                || vec![absent; width],
+                |operand| problem.input(operand).values(),
+            )
+        };
+        let (weight, bias) = (parameter(self.weight(), 1.0), parameter(self.bias(), 0.0));
+
+        let mut y = Vec::with_capacity(x.len());
+        for (row, normalised) in x.chunks(width).zip(normalised.chunks(width)) {
+            let is_constant = self.kind() == NormKind::Layer && row.iter().all(|&x| x == row[0]);
+            let is_beyond = row.iter().any(|x| x.abs() > LARGEST_VALUE);
+            let columns = normalised.iter().zip(weight.iter().zip(&bias));
+            y.extend(columns.map(|(&n, (&w, &b))| match w * n + b {
+                value if n.is_nan() => arithmetic.rounded(value),
+                _ if is_beyond => Allowed::Anything,
+                value if is_constant => arithmetic.rounded(value),
+                // An infinite weight has no error to bound, but takes its sign from one.
+                _ if w.is_infinite() && n.abs() <= NORMALISED_ERROR => Allowed::Anything,
+                _ if w.is_finite() && arithmetic.overflows((w * n).abs()) => Allowed::Anything,
+                value => {
+                    let inherited =
+                        w.abs() * arithmetic.scaled(NORMALISED_ERROR) * n.abs().max(1.0);
+                    let own = 2.0 * arithmetic.roundoff() * ((w * n).abs() + b.abs());
+                    arithmetic.within(value, inherited + own)
+                }
+            }));
+        }
+        outputs.insert(0, y);
+        Ok(outputs)
+    }
 }

@@ -1,11 +1,21 @@
-use compute_core::op::{Reduce, Reduction};
-use compute_core::{DType, Result};
+pub(super) use compute_core::op::Reduce;
+use compute_core::op::Reduction;
+use compute_core::{DType, Op, Result, TensorSpec};
 
-use crate::Case;
 use crate::contract::{Allowed, Arithmetic, is_small_integer, magnitude, sums_exactly};
+use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
 use crate::generate::{Source, Values};
-use crate::options::{DTypeName, Options, ReduceOptions};
-use crate::oracle::{evaluate, wide};
+use crate::options::Options;
+use crate::oracle::{self, evaluate, wide};
+use crate::problem::Problem;
+
+/// Each reduction, with its weight in a suite.
+const REDUCTIONS: &[(Reduction, usize)] = &[
+    (Reduction::Sum, 2),
+    (Reduction::Mean, 1),
+    (Reduction::Max, 1),
+    (Reduction::ArgMax, 2),
+];
 
 const VALUES: &[Values] = &[
     Values::Bell(1.0),
@@ -24,64 +34,115 @@ const VALUES: &[Values] = &[
     Values::OneOf(&[0.0, -0.0, -1.0]),
 ];
 
-pub(super) fn generate(source: &mut Source<'_>, reduction: Reduction) -> Result<Options> {
-    let mut shape = source.rows_shape();
-    let last = shape.len() - 1;
-    let axis = if source.one_in(2) {
-        last
-    } else {
-        source.draw(0..=last)
-    };
-    if source.one_in(2) {
-        shape.swap(axis, last);
-    }
-    if matches!(reduction, Reduction::Max | Reduction::ArgMax) {
-        shape[axis] = shape[axis].max(1);
-    }
-    source.input("x", source.dtype, &shape, VALUES)?;
-    shape.remove(axis);
-    let (axis, index) = (axis as isize, source.pick(DType::INDICES));
-    let dtype = if reduction == Reduction::ArgMax {
-        index
-    } else {
-        source.dtype
-    };
-    source.output("y", dtype, &shape, None)?;
-    Ok(match reduction {
-        Reduction::Sum => Options::Sum(ReduceOptions { axis }),
-        Reduction::Mean => Options::Mean(ReduceOptions { axis }),
-        Reduction::Max => Options::Max(ReduceOptions { axis }),
-        _ => Options::Argmax {
-            axis,
-            dtype: DTypeName(dtype),
-        },
-    })
+fn named(name: &str) -> Option<Reduction> {
+    let mut reductions = REDUCTIONS.iter().map(|&(reduction, _)| reduction);
+    reductions.find(|reduction| reduction.name() == name)
 }
 
-pub(super) fn allowed(case: &Case, op: &Reduce) -> Result<Vec<Allowed>> {
-    if op.reduction() == Reduction::ArgMax {
-        return crate::oracle::same_bits(case);
+fn reduction(name: &str) -> Reduction {
+    named(name).expect("the name is a member's")
+}
+
+impl Family for Reduce {
+    fn members() -> Vec<Member> {
+        let member = |&(reduction, weight): &(Reduction, _)| {
+            Member::new(reduction.name(), DType::FLOATS, weight)
+        };
+        REDUCTIONS.iter().map(member).collect()
     }
-    let (x, rows) = (case.input(op.x()).values(), op.y().layout().len());
-    let width = x.len() / rows;
-    let reduce = Reduce::new(op.reduction(), 1, wide(&[rows, width])?, wide(&[rows])?)?;
-    let arithmetic = Arithmetic(op.x().dtype());
-    let allowed = |(index, y): (usize, f64)| {
-        if op.reduction() == Reduction::Max {
-            return arithmetic.rounded(y);
+
+    fn generate(name: &'static str, source: &mut Source<'_>) -> Result<Options> {
+        let reduction = reduction(name);
+        let mut shape = source.rows_shape();
+        let last = shape.len() - 1;
+        let axis = if source.one_in(2) {
+            last
+        } else {
+            source.draw(0..=last)
+        };
+        if source.one_in(2) {
+            shape.swap(axis, last);
         }
-        let row = &x[index * width..][..width];
-        let total: f64 = row.iter().map(|&x| magnitude(x)).sum();
-        let is_exact = sums_exactly(total) && row.iter().all(|&x| is_small_integer(x));
-        let u = arithmetic.roundoff();
-        match (op.reduction(), is_exact) {
-            _ if arithmetic.overflows(total) => Allowed::Anything,
-            (Reduction::Sum, true) => arithmetic.exact_sum(y),
-            (Reduction::Sum, false) => arithmetic.within(y, width as f64 * u * total),
-            (_, true) => arithmetic.within(y, 3.0 * u * y.abs()),
-            (_, false) => arithmetic.within(y, u * total + 3.0 * u * y.abs()),
+        if matches!(reduction, Reduction::Max | Reduction::ArgMax) {
+            shape[axis] = shape[axis].max(1);
         }
-    };
-    let y = evaluate(reduce, &[&x])?;
-    Ok(y.into_iter().enumerate().map(allowed).collect())
+        source.input("x", source.dtype, &shape, VALUES)?;
+        shape.remove(axis);
+        let index = source.pick(DType::INDICES);
+        let dtype = if reduction == Reduction::ArgMax {
+            index
+        } else {
+            source.dtype
+        };
+        source.output("y", dtype, &shape, None)?;
+        Ok(Options::new(name).with("axis", axis))
+    }
+
+    fn form(options: &Options) -> Result<Form> {
+        Ok(Form {
+            options: match reduction(&options.name) {
+                Reduction::ArgMax => &["axis", "dtype"],
+                _ => &["axis"],
+            },
+            ..Form::plain(&["x"], &["y"])
+        })
+    }
+
+    fn results(options: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
+        let x = tensors.get("x")?;
+        let mut shape = x.shape().to_vec();
+        shape.remove(options.axis("reduce", x.shape())?);
+        let dtype = match reduction(&options.name) {
+            Reduction::ArgMax if options.has("dtype") => options.dtype("dtype")?,
+            Reduction::ArgMax => DType::I64,
+            _ => x.dtype(),
+        };
+        Ok(vec![TensorSpec::contiguous(dtype, &shape)?])
+    }
+
+    fn build(options: &Options, on: &Specs<'_>) -> Result<Op> {
+        let x = on.get("x")?;
+        let axis = options.axis("reduce", x.shape())?;
+        Ok(Self::new(reduction(&options.name), axis, x, on.get("y")?)?.into())
+    }
+
+    of_variant!(Reduce);
+
+    fn options(&self) -> Option<Options> {
+        let reduction = named(self.reduction().name())?;
+        let options = Options::new(reduction.name()).with("axis", -1);
+        Some(options.with_if(
+            reduction == Reduction::ArgMax,
+            "dtype",
+            self.y().dtype().name(),
+        ))
+    }
+
+    fn bounds(&self, problem: &Problem) -> Result<Bounds> {
+        if self.reduction() == Reduction::ArgMax {
+            return oracle::same_bits(self, problem);
+        }
+        let (x, rows) = (problem.input(self.x()).values(), self.y().layout().len());
+        let width = x.len() / rows;
+        let reduce = Reduce::new(self.reduction(), 1, wide(&[rows, width])?, wide(&[rows])?)?;
+        let arithmetic = Arithmetic(self.x().dtype());
+        let allowed = |(index, y): (usize, f64)| {
+            if self.reduction() == Reduction::Max {
+                return arithmetic.rounded(y);
+            }
+            let row = &x[index * width..][..width];
+            let total: f64 = row.iter().map(|&x| magnitude(x)).sum();
+            let is_exact = sums_exactly(total) && row.iter().all(|&x| is_small_integer(x));
+            let u = arithmetic.roundoff();
+            match (self.reduction(), is_exact) {
+                _ if arithmetic.overflows(total) => Allowed::Anything,
+                (Reduction::Sum, true) => arithmetic.exact_sum(y),
+                (Reduction::Sum, false) => arithmetic.within(y, width as f64 * u * total),
+                (_, true) => arithmetic.within(y, 3.0 * u * y.abs()),
+                (_, false) => arithmetic.within(y, u * total + 3.0 * u * y.abs()),
+            }
+        };
+        let y = evaluate(reduce, &[&x])?;
+        Ok(vec![y.into_iter().enumerate().map(allowed).collect()])
+    }
 }

@@ -1,11 +1,34 @@
-use compute_core::op::{Unary, UnaryFunction};
-use compute_core::{Result, Scalar};
+use compute_core::op::{GeluForm, Unary, UnaryFunction, UnaryInPlace, UnaryKind};
+use compute_core::{DType, Op, Result, Scalar, TensorSpec};
 
-use crate::Case;
 use crate::contract::{Allowed, Arithmetic, magnitude};
+use crate::family::{Bounds, Family, Form, Member, Specs};
 use crate::generate::{Source, Values};
-use crate::options::Options;
+use crate::options::{Options, word};
 use crate::oracle::{evaluate, wide};
+use crate::problem::Problem;
+
+/// How exact a function must be.
+enum Bound {
+    Rounded,
+    Ulps(f64),
+    /// Wide enough for a product that is rounded before the sum.
+    Affine,
+}
+
+/// One row for each function.
+fn bound(kind: UnaryKind) -> Bound {
+    match kind {
+        UnaryKind::GeluErf | UnaryKind::GeluTanh | UnaryKind::Silu => Bound::Ulps(8.0),
+        UnaryKind::Exp | UnaryKind::Tanh => Bound::Ulps(4.0),
+        UnaryKind::Sqrt | UnaryKind::Relu => Bound::Rounded,
+        UnaryKind::Affine => Bound::Affine,
+    }
+}
+
+/// A file's name for both forms of GELU, which its option `approximate` tells apart.
+const GELU: &str = "gelu";
+const GELU_FORMS: &[(&str, GeluForm)] = &[("none", GeluForm::Erf), ("tanh", GeluForm::Tanh)];
 
 const VALUES: &[Values] = &[
     Values::Bell(1.0),
@@ -19,47 +42,138 @@ const VALUES: &[Values] = &[
     Values::SPECIAL,
 ];
 
-pub(super) fn generate(source: &mut Source<'_>, mut function: UnaryFunction) -> Result<Options> {
-    if let UnaryFunction::Affine { scale, shift } = &mut function {
-        *scale = source.pick(&[1.0, 0.0, -1.0, 0.1, 3.7, 1e-6, 1e4]);
-        *shift = source.pick(&[0.0, 1.0, -0.3, 1e4]);
-    }
-    let (dtype, shape, in_place) = (source.dtype, source.any_shape(), source.one_in(4));
-    if !in_place {
-        source.input("x", dtype, &shape, VALUES)?;
-    }
-    source.output("y", dtype, &shape, in_place.then_some(VALUES))?;
-    Ok(Options::of_unary(function, in_place).expect("every family's function has options"))
+pub(super) struct Function {
+    function: UnaryFunction,
+    in_place: bool,
 }
 
-pub(super) fn allowed(case: &Case, function: UnaryFunction) -> Result<Vec<Allowed>> {
-    let dtype = case.op().outputs()[0].dtype();
-    let arithmetic = Arithmetic(dtype);
-    let x = case.data()[0].values();
-    let allowed = |(&x, y): (&f64, f64)| match function {
-        UnaryFunction::Gelu(_) | UnaryFunction::Silu if x == f64::NEG_INFINITY => {
-            Allowed::Bits(Scalar::Float(y).to_bytes(dtype))
+impl Function {
+    fn read(options: &Options) -> Result<Self> {
+        let named = UnaryFunction::ALL
+            .iter()
+            .find(|function| function.name() == options.name);
+        let function = match named {
+            None => UnaryFunction::Gelu(options.choice("approximate", GELU_FORMS)?),
+            Some(UnaryFunction::Affine { .. }) => UnaryFunction::Affine {
+                scale: options.get_or("scale", 1.0)?,
+                shift: options.get_or("shift", 0.0)?,
+            },
+            Some(&function) => function,
+        };
+        let in_place = options.get_or("in_place", false)?;
+        Ok(Self { function, in_place })
+    }
+}
+
+impl Family for Function {
+    fn members() -> Vec<Member> {
+        let member = |function: &UnaryFunction| match function {
+            UnaryFunction::Gelu(_) => Member {
+                alias: Some(GELU),
+                ..Member::new(function.name(), DType::FLOATS, 4)
+            },
+            _ => Member::new(function.name(), DType::FLOATS, 1),
+        };
+        UnaryFunction::ALL.iter().map(member).collect()
+    }
+
+    fn generate(name: &'static str, source: &mut Source<'_>) -> Result<Options> {
+        let mut options = Options::new(name);
+        if name == "affine" {
+            options = options
+                .with("scale", source.pick(&[1.0, 0.0, -1.0, 0.1, 3.7, 1e-6, 1e4]))
+                .with("shift", source.pick(&[0.0, 1.0, -0.3, 1e4]));
         }
-        UnaryFunction::Sqrt | UnaryFunction::Relu => arithmetic.rounded(y),
-        UnaryFunction::Affine { scale, shift } => {
-            // Wide enough for a product that is rounded before the sum.
-            let terms = scale.abs() * magnitude(x) + shift.abs();
-            if arithmetic.overflows(terms) {
-                return Allowed::Anything;
+        let (dtype, shape, in_place) = (source.dtype, source.any_shape(), source.one_in(4));
+        if !in_place {
+            source.input("x", dtype, &shape, VALUES)?;
+        }
+        source.output("y", dtype, &shape, in_place.then_some(VALUES))?;
+        Ok(options.with("in_place", in_place))
+    }
+
+    fn form(options: &Options) -> Result<Form> {
+        let in_place = Self::read(options)?.in_place;
+        Ok(Form {
+            options: match options.name.as_str() {
+                GELU => &["approximate", "in_place"],
+                "affine" => &["scale", "shift", "in_place"],
+                _ => &["in_place"],
+            },
+            previous: if in_place { &[("y", "x")] } else { &[] },
+            ..Form::plain(&["x"], &["y"])
+        })
+    }
+
+    fn results(_: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
+        Ok(vec![tensors.get("x")?])
+    }
+
+    fn build(options: &Options, on: &Specs<'_>) -> Result<Op> {
+        let Self { function, in_place } = Self::read(options)?;
+        if in_place {
+            return Ok(UnaryInPlace::new(function, on.get("y")?)?.into());
+        }
+        Ok(Unary::new(function, on.get("x")?, on.get("y")?)?.into())
+    }
+
+    fn of(op: &Op) -> Option<Self> {
+        let (function, in_place) = match op {
+            Op::Unary(op) => (op.function(), false),
+            Op::UnaryInPlace(op) => (op.function(), true),
+            _ => return None,
+        };
+        Some(Self { function, in_place })
+    }
+
+    fn options(&self) -> Option<Options> {
+        let named = Options::new(self.function.name());
+        let options = match self.function {
+            UnaryFunction::Gelu(form) => {
+                Options::new(GELU).with("approximate", word(GELU_FORMS, form)?)
             }
-            arithmetic.within(y, 2.0 * arithmetic.roundoff() * terms)
-        }
-        _ => arithmetic.within(y, ulps(function) * arithmetic.ulp(y)),
-    };
-    Ok(x.iter().zip(apply(function, &x)?).map(allowed).collect())
+            UnaryFunction::Affine { scale, shift } => {
+                named.with("scale", scale).with("shift", shift)
+            }
+            _ => named,
+        };
+        Some(options.with_if(self.in_place, "in_place", true))
+    }
+
+    fn bounds(&self, problem: &Problem) -> Result<Bounds> {
+        let (function, (_, x)) = (
+            self.function,
+            problem.read().next().expect("it reads one operand"),
+        );
+        let (dtype, x) = (x.spec.dtype(), x.values());
+        let arithmetic = Arithmetic(dtype);
+        let has_signed_tail = matches!(function, UnaryFunction::Gelu(_) | UnaryFunction::Silu);
+        let allowed = |(&x, y): (&f64, f64)| match bound(function.kind()) {
+            _ if has_signed_tail && x == f64::NEG_INFINITY => {
+                Allowed::Bits(Scalar::Float(y).to_bytes(dtype))
+            }
+            Bound::Rounded => arithmetic.rounded(y),
+            Bound::Ulps(ulps) => arithmetic.within(y, ulps * arithmetic.ulp(y)),
+            Bound::Affine => {
+                let [scale, shift] = function.options();
+                let terms = scale.abs() * magnitude(x) + shift.abs();
+                if arithmetic.overflows(terms) {
+                    return Allowed::Anything;
+                }
+                arithmetic.within(y, 2.0 * arithmetic.roundoff() * terms)
+            }
+        };
+        Ok(vec![
+            x.iter().zip(apply(function, &x)?).map(allowed).collect(),
+        ])
+    }
 }
 
-/// The bound of a function that may also be an activation.
+/// The bound of a function that is an activation.
 pub(super) fn ulps(function: UnaryFunction) -> f64 {
-    match function {
-        UnaryFunction::Gelu(_) | UnaryFunction::Silu => 8.0,
-        UnaryFunction::Exp | UnaryFunction::Tanh => 4.0,
-        _ => 0.0,
+    match bound(function.kind()) {
+        Bound::Ulps(ulps) => ulps,
+        Bound::Rounded | Bound::Affine => 0.0,
     }
 }
 

@@ -1,0 +1,99 @@
+//! The worst case of a product's error.
+
+use compute_core::Result;
+use compute_core::op::{GeluForm, Matmul, Precision, UnaryFunction};
+
+use crate::contract::{
+    Allowed, Arithmetic, SMALLEST_NORMAL, is_small_integer, magnitude, sums_exactly,
+};
+use crate::op::unary;
+use crate::oracle::{evaluate, wide};
+use crate::problem::Problem;
+
+/// The relative error of a product of two values that were each cut to TF32.
+const TF32_ERROR: f64 = 1.0 / 512.0;
+/// The steepest slope of any activation.
+const ACTIVATION_SLOPE: f64 = 1.13;
+/// What an activation may add for f16 and bf16, as a share of its input.
+const HALF_ACTIVATION_ERROR: f64 = 1.0 / 1024.0;
+
+pub(super) fn allowed(problem: &Problem, op: &Matmul) -> Result<Vec<Allowed>> {
+    let arithmetic = Arithmetic(op.y().dtype());
+    let (u, k, n) = (arithmetic.roundoff(), op.k() as f64, op.n());
+    let (mut a, mut b) = (
+        problem.input(op.a()).values(),
+        problem.input(op.b()).values(),
+    );
+    let bias = op
+        .bias()
+        .map_or_else(|| vec![0.0; n], |bias| problem.input(bias).values());
+    let previous = problem.find("y").map(|previous| previous.values());
+    let factors = [op.alpha(), op.beta()];
+    let all_integers = [
+        &a[..],
+        &b,
+        &bias,
+        previous.as_deref().unwrap_or(&[]),
+        &factors,
+    ]
+    .iter()
+    .all(|values| values.iter().all(|&value| is_small_integer(value)));
+
+    let product = Matmul::new(
+        wide(op.a().shape())?,
+        wide(op.b().shape())?,
+        wide(op.y().shape())?,
+    )?;
+    let mut z = evaluate(product.clone().with_alpha(op.alpha())?, &[&a, &b])?;
+    a.iter_mut()
+        .chain(&mut b)
+        .for_each(|value| *value = magnitude(*value));
+    let sizes = evaluate(product, &[&a, &b])?;
+
+    let mut bounds = Vec::with_capacity(z.len());
+    for (index, (z, size)) in z.iter_mut().zip(sizes).enumerate() {
+        let kept = previous.as_ref().map_or(0.0, |previous| previous[index]);
+        *z = *z + op.beta() * kept + bias[index % n];
+        let size = if op.alpha() == 0.0 { 0.0 } else { size };
+        let scaled = op.alpha().abs() * size;
+        let total = scaled + op.beta().abs() * magnitude(kept) + magnitude(bias[index % n]);
+        let reduced = if op.precision() == Precision::Tf32 {
+            TF32_ERROR * scaled
+        } else {
+            0.0
+        };
+        bounds.push(match total {
+            _ if arithmetic.overflows(total.max(size)) => None,
+            _ if all_integers && sums_exactly(total) && op.activation().is_none() => Some(0.0),
+            _ => Some((k + 4.0) * u * total + k * SMALLEST_NORMAL + reduced),
+        });
+    }
+
+    let Some(function) = op.activation().map(UnaryFunction::from) else {
+        let allowed = |(z, bound)| match bound {
+            None => Allowed::Anything,
+            Some(0.0) => arithmetic.exact_sum(z),
+            Some(bound) => arithmetic.within(z, bound),
+        };
+        return Ok(z.into_iter().zip(bounds).map(allowed).collect());
+    };
+    let is_vendor_epilogue =
+        op.y().dtype().is_half() && function == UnaryFunction::Gelu(GeluForm::Tanh);
+    let per_input = if op.y().dtype().is_half() {
+        HALF_ACTIVATION_ERROR
+    } else {
+        4.0 * u
+    };
+    let allowed = |((y, z), bound): ((f64, &f64), Option<f64>)| match bound {
+        None => Allowed::Anything,
+        // The terms' sizes add up to infinity, and cuBLASLt's epilogue gives NaN.
+        Some(_) if *z == f64::NEG_INFINITY && is_vendor_epilogue => Allowed::Anything,
+        Some(_) if !z.is_finite() => arithmetic.rounded(y),
+        Some(bound) => {
+            let own = unary::ulps(function) * arithmetic.ulp(y);
+            arithmetic.within(y, own + ACTIVATION_SLOPE * bound + per_input * z.abs())
+        }
+    };
+    let y = unary::apply(function, &z)?;
+    Ok(y.into_iter().zip(&z).zip(bounds).map(allowed).collect())
+}

@@ -1,0 +1,107 @@
+mod bound;
+mod generate;
+
+pub(super) use compute_core::op::Matmul;
+use compute_core::op::{Activation, GeluForm, Precision};
+use compute_core::{DType, Op, Result, TensorSpec};
+
+use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
+use crate::generate::Source;
+use crate::options::{Options, word};
+use crate::problem::Problem;
+
+const PRECISIONS: &[(&str, Precision)] = &[
+    ("full", Precision::Full),
+    ("split", Precision::Split),
+    ("tf32", Precision::Tf32),
+];
+const ACTIVATIONS: &[(&str, Option<Activation>)] = &[
+    ("none", None),
+    ("gelu_erf", Some(Activation::Gelu(GeluForm::Erf))),
+    ("gelu_tanh", Some(Activation::Gelu(GeluForm::Tanh))),
+    ("relu", Some(Activation::Relu)),
+    ("silu", Some(Activation::Silu)),
+];
+
+impl Family for Matmul {
+    fn members() -> Vec<Member> {
+        vec![
+            Member::new("matmul", DType::FLOATS, 9),
+            Member::new("linear", DType::FLOATS, 6),
+        ]
+    }
+
+    fn generate(name: &'static str, source: &mut Source<'_>) -> Result<Options> {
+        generate::generate(name, source)
+    }
+
+    fn form(options: &Options) -> Result<Form> {
+        let (is_linear, reads_c) = (
+            options.name == "linear",
+            options.get_or("beta", 0.0)? != 0.0,
+        );
+        Ok(Form {
+            options: if is_linear {
+                &["alpha", "beta", "activation", "precision"]
+            } else {
+                &["alpha", "beta", "precision"]
+            },
+            required: if reads_c {
+                &["a", "b", "c"]
+            } else {
+                &["a", "b"]
+            },
+            optional: match (is_linear, reads_c) {
+                (false, false) => &["c"],
+                (false, true) => &[],
+                (true, false) => &["c", "bias"],
+                (true, true) => &["bias"],
+            },
+            results: &["y"],
+            previous: &[("y", "c")],
+        })
+    }
+
+    fn results(_: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
+        let (a, b) = (tensors.get("a")?, tensors.get("b")?);
+        let shape = Self::output_shape(a.shape(), b.shape())?;
+        Ok(vec![TensorSpec::contiguous(a.dtype(), &shape)?])
+    }
+
+    fn build(options: &Options, on: &Specs<'_>) -> Result<Op> {
+        let matmul = Self::new(on.get("a")?, on.get("b")?, on.get("y")?)?
+            .with_alpha(options.get_or("alpha", 1.0)?)?
+            .with_beta(options.get_or("beta", 0.0)?)?
+            .with_precision(options.choice("precision", PRECISIONS)?);
+        let matmul = on.optional(matmul, "bias", Self::with_bias)?;
+        Ok(match options.choice("activation", ACTIVATIONS)? {
+            Some(activation) => matmul.with_activation(activation).into(),
+            None => matmul.into(),
+        })
+    }
+
+    of_variant!(Matmul);
+
+    fn options(&self) -> Option<Options> {
+        let is_linear = self.bias().is_some() || self.activation().is_some();
+        let is_reduced = self.precision() != Precision::Full;
+        let options = Options::new(if is_linear { "linear" } else { "matmul" })
+            .with("alpha", self.alpha())
+            .with("beta", self.beta())
+            .with_if(
+                is_linear,
+                "activation",
+                word(ACTIVATIONS, self.activation())?,
+            )
+            .with_if(is_reduced, "precision", word(PRECISIONS, self.precision())?);
+        Some(options)
+    }
+
+    fn bounds(&self, problem: &Problem) -> Result<Bounds> {
+        Ok(vec![bound::allowed(problem, self)?])
+    }
+
+    fn products(&self) -> u64 {
+        (self.y().layout().len() as u64).saturating_mul(self.k() as u64)
+    }
+}
