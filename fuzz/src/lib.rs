@@ -1,12 +1,30 @@
 //! Turns a fuzzer's bytes into layouts and ops.
 
-use compute_core::op::{
-    Activation, Binary, BinaryFunction, BinaryInPlace, Cast, Distribution, Fill, Gather, GeluForm,
-    Matmul, Norm, NormKind, Operand, Precision, Random, Reduce, Reduction, Scatter, Select,
-    Softmax, StridedCopy, Unary, UnaryFunction, UnaryInPlace,
-};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use compute_conformance::proptest::strategy::{Strategy, ValueTree};
+use compute_conformance::proptest::test_runner::TestRunner;
+use compute_conformance::{cases, op_names, rebuild};
+use compute_core::op::Operand;
 use compute_core::{DType, Layout, MAX_ELEMENTS, MAX_RANK, Op, Result, TensorSpec};
 use libfuzzer_sys::arbitrary::{Arbitrary, Unstructured};
+
+/// The generated ops of each name and dtype that a fuzzer starts from.
+const TEMPLATES_EACH: usize = 12;
+
+/// Ops from the kit's generators, so that a new family is fuzzed with no code here.
+static TEMPLATES: LazyLock<Vec<Op>> = LazyLock::new(|| {
+    let (mut runner, mut ops) = (TestRunner::deterministic(), Vec::new());
+    for name in op_names() {
+        for cases in DType::ALL.iter().flat_map(|&dtype| cases(name, dtype)) {
+            let mut draw = || cases.new_tree(&mut runner).unwrap().current();
+            ops.extend((0..TEMPLATES_EACH).map(|_| draw().op().clone()));
+        }
+    }
+    ops
+});
 
 /// The inputs, then the outputs.
 pub fn operands(op: &Op) -> impl Iterator<Item = &Operand> {
@@ -96,147 +114,32 @@ impl<'a> Choices<'a> {
         Ok(TensorSpec::new(dtype, self.layout(&shape)?))
     }
 
-    fn parameter(&mut self, dtype: DType, shape: &[usize]) -> Result<TensorSpec> {
-        let is_wider = dtype.is_half() && self.any();
-        self.spec(if is_wider { DType::F32 } else { dtype }, shape)
-    }
-
-    fn option(&mut self) -> f64 {
+    fn option(&mut self, given: f64) -> f64 {
         match self.below(4) {
-            0 | 1 => self.pick(&[1.0, 0.0, -1.0, 0.125, 1e-5, 3.3]),
+            0 => given,
+            1 => self.pick(&[1.0, 0.0, -1.0, 0.125, 1e-5, 3.3]),
             _ if self.hostile => self.any(),
             _ => f64::from(self.any::<i16>()) / 1000.0,
         }
     }
 
-    fn unary(&mut self) -> UnaryFunction {
-        use UnaryFunction::{Affine, Exp, Gelu, Relu, Silu, Sqrt, Tanh};
-        let (scale, shift) = (self.option(), self.option());
-        let (erf, tanh) = (Gelu(GeluForm::Erf), Gelu(GeluForm::Tanh));
-        self.pick(&[
-            erf,
-            tanh,
-            Exp,
-            Sqrt,
-            Tanh,
-            Silu,
-            Relu,
-            Affine { scale, shift },
-        ])
-    }
-
-    fn binary(&mut self) -> BinaryFunction {
-        use BinaryFunction::{Add, Div, Mul, Sub};
-        self.pick(&[Add, Sub, Mul, Div])
-    }
-
-    /// Any op but a custom one, or the error that building it gave.
+    /// Any op but a custom one, or the error that building it gave: a template with other sizes,
+    /// layouts and options. Sizes that were equal stay so, which mostly keeps the op well formed.
     pub fn op(&mut self) -> Result<Op> {
-        let variant = self.pick(Op::VARIANTS);
-        let moves = ["Copy", "Cast", "Fill", "Select", "Gather", "Scatter"].contains(&variant);
-        let dtype = self.pick(if moves { DType::ALL } else { DType::FLOATS });
-        let shape = self.shape();
-        let (x, y) = (self.spec(dtype, &shape)?, self.spec(dtype, &shape)?);
-        Ok(match variant {
-            "Copy" | "Custom" => StridedCopy::new(x, y)?.into(),
-            "Cast" => Cast::new(x, TensorSpec::new(self.pick(DType::ALL), *y.layout()))?.into(),
-            "Fill" => Fill::new(self.any::<f64>(), y)?.into(),
-            "Random" => {
-                let (low, high) = (self.option(), self.option());
-                let (mean, deviation) = (low, high);
-                let uniform = Distribution::Uniform { low, high };
-                let distribution = self.pick(&[uniform, Distribution::Normal { mean, deviation }]);
-                Random::new(distribution, self.any(), self.any(), y)?.into()
-            }
-            "Unary" => Unary::new(self.unary(), x, y)?.into(),
-            "UnaryInPlace" => UnaryInPlace::new(self.unary(), y)?.into(),
-            "Binary" => Binary::new(self.binary(), x, self.spec(dtype, &shape)?, y)?.into(),
-            "BinaryInPlace" => BinaryInPlace::new(self.binary(), x, y)?.into(),
-            "Select" => {
-                let condition = self.spec(DType::U8, &shape)?;
-                Select::new(condition, x, self.spec(dtype, &shape)?, y)?.into()
-            }
-            "Norm" => self.norm(x, y)?.into(),
-            "Softmax" => {
-                let softmax = Softmax::new(x, y)?.with_scale(self.option())?;
-                match softmax.with_causal(self.any()) {
-                    softmax if self.any() => softmax.with_mask(self.parameter(dtype, &shape)?)?,
-                    softmax => softmax,
-                }
-                .into()
-            }
-            "Reduce" => self.reduce(x)?.into(),
-            "Gather" | "Scatter" => {
-                let [rows, count, width] = [(); 3].map(|()| self.size());
-                let index = self.pick(DType::INDICES);
-                let indices = self.spec(index, &[count])?;
-                let table = self.spec(dtype, &[rows, width])?;
-                let chosen = self.spec(dtype, &[count, width])?;
-                match variant {
-                    "Gather" => Gather::new(table, indices, chosen)?.into(),
-                    _ => Scatter::new(chosen, indices, table)?.into(),
-                }
-            }
-            "Matmul" => self.matmul(x)?.into(),
-            other => panic!("no fuzz target builds {other}"),
+        let template = &TEMPLATES[usize::from(self.any::<u16>()) % TEMPLATES.len()];
+        let mut sizes = HashMap::new();
+        for &size in operands(template).flat_map(|operand| operand.shape()) {
+            sizes.entry(size).or_insert_with(|| self.size());
+        }
+        // Ranks go up to 8, where few other sizes would leave a tensor small.
+        sizes.insert(1, 1);
+        let choices = RefCell::new(self);
+        let operand = |operand: &Operand| {
+            let shape: Vec<usize> = operand.shape().iter().map(|size| sizes[size]).collect();
+            choices.borrow_mut().spec(operand.dtype(), &shape)
+        };
+        rebuild(template, operand, |given| {
+            choices.borrow_mut().option(given)
         })
-    }
-
-    fn norm(&mut self, x: TensorSpec, y: TensorSpec) -> Result<Norm> {
-        let kind = self.pick(&[NormKind::Layer, NormKind::Rms]);
-        let mut norm = Norm::new(kind, self.option(), x, y)?;
-        let (dtype, shape, width) = (x.dtype(), x.shape(), [norm.width()]);
-        for _ in 0..self.below(4) {
-            norm = match self.below(3) {
-                0 => norm.with_weight(self.parameter(dtype, &width)?)?,
-                1 => norm.with_bias(self.parameter(dtype, &width)?)?,
-                _ => norm.with_residual(self.spec(dtype, shape)?, self.spec(dtype, shape)?)?,
-            };
-        }
-        Ok(norm)
-    }
-
-    fn reduce(&mut self, x: TensorSpec) -> Result<Reduce> {
-        use Reduction::{ArgMax, Max, Mean, Sum};
-        let reduction = self.pick(&[Sum, Mean, Max, ArgMax]);
-        let axis = self.below(x.shape().len() + 1);
-        let others = x
-            .shape()
-            .iter()
-            .enumerate()
-            .filter(|(other, _)| *other != axis);
-        let shape: Vec<usize> = others.map(|(_, &size)| size).collect();
-        let dtype = if reduction == ArgMax {
-            self.pick(DType::INDICES)
-        } else {
-            x.dtype()
-        };
-        Reduce::new(reduction, axis, x, self.spec(dtype, &shape)?)
-    }
-
-    fn matmul(&mut self, a: TensorSpec) -> Result<Matmul> {
-        let (dtype, (_, k, _)) = (a.dtype(), a.layout().split_last_axis());
-        let batch = &a.shape()[..a.shape().len().saturating_sub(2)];
-        let shape = match self.below(4) {
-            0 => vec![k],
-            1 => [batch, &[k, self.size()]].concat(),
-            _ => vec![k, self.size()],
-        };
-        let b = self.spec(dtype, &shape)?;
-        let y = self.spec(dtype, &Matmul::output_shape(a.shape(), b.shape())?)?;
-        let mut matmul = Matmul::new(a, b, y)?
-            .with_alpha(self.option())?
-            .with_beta(self.option())?
-            .with_precision(self.pick(&[Precision::Full, Precision::Split, Precision::Tf32]));
-        if self.any() {
-            let bias = self.parameter(dtype, &[matmul.n()])?;
-            matmul = matmul.with_bias(bias)?;
-        }
-        if self.any() {
-            use Activation::{Gelu, Relu, Silu};
-            let all = [Gelu(GeluForm::Erf), Gelu(GeluForm::Tanh), Relu, Silu];
-            matmul = matmul.with_activation(self.pick(&all));
-        }
-        Ok(matmul)
     }
 }
