@@ -73,9 +73,7 @@ fn check_reports_every_op_on_the_cpu() {
     assert!(report["passed"] == true && report["cases_passed"].as_u64() >= Some(1500));
     let results = report["results"].as_array().unwrap();
     for op in compute_conformance::op_names() {
-        let mut rows = results
-            .iter()
-            .filter(|row| row["op"] == op && row["dtype"] == "f32");
+        let mut rows = results.iter().filter(|row| row["op"] == op);
         assert!(
             rows.next().unwrap()["worst_share_of_bound"]
                 .as_f64()

@@ -133,7 +133,7 @@ impl Report {
             .collect();
         let header: String = dtypes.iter().map(|dtype| format!("{dtype:>8}")).collect();
         writeln!(f, "Worst error, as a share of its bound:")?;
-        writeln!(f, "{:<14}{:>7}{header}", "op", "cases")?;
+        writeln!(f, "{:<16}{:>7}{header}", "op", "cases")?;
         for row in self
             .outcomes
             .chunk_by(|first, second| first.op == second.op)
@@ -144,7 +144,7 @@ impl Report {
             };
             let cells: String = dtypes.iter().map(cell).collect();
             let passed: usize = row.iter().map(Outcome::cases_passed).sum();
-            writeln!(f, "{:<14}{passed:>7}{}", row[0].op, cells.trim_end())?;
+            writeln!(f, "{:<16}{passed:>7}{}", row[0].op, cells.trim_end())?;
         }
         if self
             .outcomes

@@ -70,8 +70,8 @@ pub(crate) static MEMBERS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     FAMILIES.iter().flat_map(entries).collect()
 });
 
-/// The names that cases are grouped by: each [`Op::name`], and `linear` for a matmul with a bias
-/// or an activation.
+/// The names that cases are grouped by: each [`Op::name`], `linear` for a matmul with a bias or an
+/// activation, and `widening_matmul` for either of f16 or bf16 with an f32 result.
 pub fn op_names() -> impl ExactSizeIterator<Item = &'static str> {
     MEMBERS.iter().map(|(member, _)| member.name)
 }

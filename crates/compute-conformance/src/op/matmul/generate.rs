@@ -7,6 +7,8 @@ use proptest::prelude::*;
 use crate::generate::{Size, Source, Style, Values, near};
 use crate::options::Options;
 
+/// A matmul or `linear` of f16 or bf16 with an f32 result.
+pub(super) const WIDENING: &str = "widening_matmul";
 /// Past this k the bound is too loose to show a lost term, so most cases hold small integers.
 const TIGHT_K: usize = 64;
 
@@ -136,10 +138,11 @@ pub(super) fn generate(name: &str, source: &mut Source<'_>) -> Result<Options> {
     let (dtype, y) = (source.dtype, Matmul::output_shape(&a, &b)?);
     source.input("a", dtype, &a, &a_values)?;
     source.input("b", dtype, &b, &b_values)?;
-    source.output("y", dtype, &y, (beta != 0.0).then_some(&added))?;
+    let result = if name == WIDENING { DType::F32 } else { dtype };
+    source.output("y", result, &y, (beta != 0.0).then_some(&added))?;
 
     let mut options = Options::new(name).with("alpha", alpha).with("beta", beta);
-    if name == "linear" {
+    if name == "linear" || (name == WIDENING && source.one_in(3)) {
         let activation = source.pick(&[
             "none",
             "none",

@@ -5,10 +5,11 @@ pub(super) use compute_core::op::Matmul;
 use compute_core::op::{Activation, GeluForm, Precision};
 use compute_core::{DType, Op, Result, TensorSpec};
 
-use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
+use crate::family::{Bounds, Family, Form, Member, Specs};
 use crate::generate::Source;
 use crate::options::{Options, word};
 use crate::problem::Problem;
+use generate::WIDENING;
 
 const PRECISIONS: &[(&str, Precision)] = &[
     ("full", Precision::Full),
@@ -28,6 +29,7 @@ impl Family for Matmul {
         vec![
             Member::new("matmul", DType::FLOATS, 9),
             Member::new("linear", DType::FLOATS, 6),
+            Member::new(WIDENING, &[DType::F16, DType::BF16], 3),
         ]
     }
 
@@ -37,7 +39,7 @@ impl Family for Matmul {
 
     fn form(options: &Options) -> Result<Form> {
         let (is_linear, reads_c) = (
-            options.name == "linear",
+            options.name != "matmul",
             options.get_or("beta", 0.0)? != 0.0,
         );
         Ok(Form {
@@ -62,14 +64,24 @@ impl Family for Matmul {
         })
     }
 
-    fn results(_: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
+    fn results(options: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
         let (a, b) = (tensors.get("a")?, tensors.get("b")?);
         let shape = Self::output_shape(a.shape(), b.shape())?;
-        Ok(vec![TensorSpec::contiguous(a.dtype(), &shape)?])
+        let dtype = if options.name == WIDENING {
+            DType::F32
+        } else {
+            a.dtype()
+        };
+        Ok(vec![TensorSpec::contiguous(dtype, &shape)?])
     }
 
     fn build(options: &Options, on: &Specs<'_>) -> Result<Op> {
-        let matmul = Self::new(on.get("a")?, on.get("b")?, on.get("y")?)?
+        let new = if options.name == WIDENING {
+            Self::widening
+        } else {
+            Self::new
+        };
+        let matmul = new(on.get("a")?, on.get("b")?, on.get("y")?)?
             .with_alpha(options.get_or("alpha", 1.0)?)?
             .with_beta(options.get_or("beta", 0.0)?)?
             .with_precision(options.choice("precision", PRECISIONS)?);
@@ -80,12 +92,23 @@ impl Family for Matmul {
         })
     }
 
-    of_variant!(Matmul);
+    fn of(op: &Op) -> Option<Self> {
+        match op {
+            Op::Matmul(op) => Some(op.clone()),
+            Op::WideningMatmul(op) => Some(op.matmul().clone()),
+            _ => None,
+        }
+    }
 
     fn options(&self) -> Option<Options> {
         let is_linear = self.bias().is_some() || self.activation().is_some();
+        let name = match (self.a().dtype() == self.y().dtype(), is_linear) {
+            (true, false) => "matmul",
+            (true, true) => "linear",
+            (false, _) => WIDENING,
+        };
         let is_reduced = self.precision() != Precision::Full;
-        let options = Options::new(if is_linear { "linear" } else { "matmul" })
+        let options = Options::new(name)
             .with("alpha", self.alpha())
             .with("beta", self.beta())
             .with_if(
