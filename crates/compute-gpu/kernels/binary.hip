@@ -1,4 +1,4 @@
-// Arithmetic on pairs of elements.
+// Arithmetic on pairs of elements. A thread takes a chunk at a time; see elementwise.hip.
 // FUNCTIONS(ROW) is core's table. The module does not compile if a row has no FUNCTION here.
 
 typedef Dtype<DTYPE>::Type T;

@@ -1,5 +1,6 @@
 // Casts, by the rules of `compute_core::Scalar`. A pair of dtypes that models use is compiled on its
 // own, as FROM_DTYPE and TO_DTYPE. With ANY_PAIR, one kernel does all the others element by element.
+// A thread takes a chunk at a time (see elementwise.hip): eight elements, or one with ANY_PAIR.
 
 template <class E> constexpr bool is_integer =
     is_same<E, u8> || is_same<E, u32> || is_same<E, i16> || is_same<E, i32> || is_same<E, i64>;
@@ -76,13 +77,14 @@ extern "C" __global__ void __launch_bounds__(256) cast(CastArguments arguments) 
         double real = 0;
         bool from_integer = false;
         with_dtype(arguments.from, [&](auto type) {
-            auto element = ((const decltype(type) *)walk.operand[1].address)[chunk->position[1]];
+            auto element = load_global((const decltype(type) *)walk.operand[1].address + chunk->position[1]);
             if constexpr (is_integer<decltype(type)>) integer = element, from_integer = true;
             else real = widen(element);
         });
         with_dtype(arguments.to, [&](auto type) {
             typedef decltype(type) To;
-            ((To *)walk.operand[0].address)[chunk->position[0]] = from_integer ? convert<To>(integer) : convert<To>(real);
+            To converted = from_integer ? convert<To>(integer) : convert<To>(real);
+            store_global((To *)walk.operand[0].address + chunk->position[0], converted);
         });
     });
 }

@@ -1,4 +1,5 @@
-// Strided copy and fill, for elements of SIZE bytes.
+// Strided copy and fill, for elements of SIZE bytes. A thread takes IN_FLIGHT chunks at a time (see
+// elementwise.hip), but in `transpose` a block takes a tile.
 
 typedef Bits<SIZE>::Type T;
 constexpr int N = per_vector<T>;
@@ -47,13 +48,20 @@ extern "C" __global__ void __launch_bounds__(256) transpose(Walk<2> walk) {
             y += along * target.stride[axis];
         }
         u32 columns = least<u64>(walk.width - column, TILE), rows = least<u64>(walk.size[0] - row, TILE);
+#if ON_AMD
+        // Places past the edge repeat the last element. Under a condition, each load would be waited for in turn.
+        UNROLL for (u32 k = 0; k < TILE; k += ROWS_AT_ONCE) {
+            tile[down + k][across] = load_global(x + least(down + k, columns - 1) * source.step + least(across, rows - 1));
+        }
+#else
         UNROLL for (u32 k = 0; k < TILE; k += ROWS_AT_ONCE) {
             if (down + k < columns && across < rows) tile[down + k][across] = x[(down + k) * source.step + across];
         }
+#endif
         __syncthreads();
         UNROLL for (u32 k = 0; k < TILE; k += ROWS_AT_ONCE) {
             if (down + k < rows && across < columns) {
-                y[(down + k) * target.stride[0] + across * target.step] = tile[across][down + k];
+                store_global(y + ((down + k) * target.stride[0] + across * target.step), tile[across][down + k]);
             }
         }
         __syncthreads();

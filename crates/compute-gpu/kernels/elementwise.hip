@@ -1,5 +1,6 @@
-// How threads walk operands of one shape and any strides, a chunk of the innermost axis at a time.
-// Chunks are cut where the output is aligned.
+// How threads walk operands of one shape and any strides. A "chunk" is a vector or two of elements
+// along the innermost axis, cut where the output is aligned. Neighbouring threads take neighbouring
+// chunks, and the grid loops over those that are left.
 
 constexpr int MAX_OUTER_AXES = 7;
 // Chunks that a thread loads before it uses any.
@@ -73,31 +74,63 @@ template <int N, int Count> struct Chunk {
     DEVICE bool has(int i) const { return i >= begin && i < end; }
 };
 
-// An input's part of a chunk. Loading is apart from use, so that loads overlap.
+// An input's share of a chunk, in parts of one vector. Loading is apart from use, so that loads overlap.
 template <class E, int N> struct Input {
     static constexpr int PARTS = N * sizeof(E) / 16;
     Loaded<PARTS, true> loaded;
     u32 shift;
+#if ON_AMD
+    // Elements that are loaded one by one get registers of their own, and are put together when
+    // used. If both ways filled `loaded`, each input would wait for the one before it.
+    bool by_elements;
+    typename Bits<sizeof(E) < 4 ? 4 : sizeof(E)>::Type elements[N];
+#endif
 
     template <int Count> DEVICE void fetch(const Walk<Count> &walk, const Chunk<N, Count> &chunk, int which) {
         const Operand &operand = walk.operand[which];
         const E *first = (const E *)operand.address + chunk.position[which];
         shift = misalignment(first);
-        if (chunk.plain || (operand.step == 1 && chunk.is_whole() && (operand.padded || !shift))) {
-            UNROLL for (int i = 0; i < PARTS; i++) loaded.part[i] = load_vector((const u8 *)first - shift + 16 * i);
-            if (shift) loaded.part[PARTS] = load_vector((const u8 *)first - shift + 16 * PARTS);
+        bool by_vectors = chunk.plain || (operand.step == 1 && chunk.is_whole() && (operand.padded || !shift));
+#if ON_AMD
+        by_elements = !by_vectors;
+#endif
+        if (by_vectors) {
+            UNROLL for (int i = 0; i < PARTS; i++) loaded.part[i] = load_global_vector((const u8 *)first - shift + 16 * i);
+            if (shift) loaded.part[PARTS] = load_global_vector((const u8 *)first - shift + 16 * PARTS);
             return;
         }
         shift = 0;
-        loaded = {};
+        clear();
         UNROLL for (int i = 0; i < N; i++) {
-            if (chunk.has(i)) insert<E>(loaded.part[i / per_vector<E>], i % per_vector<E>, first[i * operand.step]);
+            if (chunk.has(i)) keep(i, load_global(first + i * operand.step));
         }
     }
 
-    DEVICE Vector part(int i) const {
-        return shift ? loaded.template get<sizeof(E)>(i, shift) : loaded.part[i];
+#if ON_AMD
+    typedef typename Bits<sizeof(E)>::Type Word;
+
+    DEVICE void clear() {
+        UNROLL for (int i = 0; i < N; i++) elements[i] = 0;
     }
+    DEVICE void keep(int i, E element) { elements[i] = bit_cast<Word>(element); }
+
+    DEVICE Vector part(int i) {
+        if (i == 0) loaded.await();
+        if (!by_elements) return vector(i);
+        Vector together = {};
+        UNROLL for (int k = 0; k < per_vector<E>; k++) {
+            await_load(elements[i * per_vector<E> + k]);
+            insert<Word>(together, k, elements[i * per_vector<E> + k]);
+        }
+        return together;
+    }
+#else
+    DEVICE void clear() { loaded = {}; }
+    DEVICE void keep(int i, E element) { insert<E>(loaded.part[i / per_vector<E>], i % per_vector<E>, element); }
+    DEVICE Vector part(int i) const { return vector(i); }
+#endif
+
+    DEVICE Vector vector(int i) const { return shift ? loaded.template get<sizeof(E)>(i, shift) : loaded.part[i]; }
 };
 
 template <class E, int N, int Count>
@@ -105,11 +138,11 @@ DEVICE void store(const Walk<Count> &walk, const Chunk<N, Count> &chunk, const V
     const Operand &operand = walk.operand[0];
     E *first = (E *)operand.address + chunk.position[0];
     if (chunk.plain || (operand.step == 1 && chunk.is_whole())) {
-        UNROLL for (int i = 0; i < N / per_vector<E>; i++) store_vector(first + i * per_vector<E>, parts[i]);
+        UNROLL for (int i = 0; i < N / per_vector<E>; i++) store_global_vector(first + i * per_vector<E>, parts[i]);
         return;
     }
     UNROLL for (int i = 0; i < N; i++) {
-        if (chunk.has(i)) first[i * operand.step] = extract<E>(parts[i / per_vector<E>], i % per_vector<E>);
+        if (chunk.has(i)) store_global(first + i * operand.step, extract<E>(parts[i / per_vector<E>], i % per_vector<E>));
     }
 }
 

@@ -11,8 +11,8 @@ struct IndexedArguments {
 
 template <class Word> DEVICE void move_as(u8 *to, const u8 *from) {
     Word word = {};
-    if (from) word = *(const Word *)from;
-    *(Word *)to = word;
+    if (from) word = load_global((const Word *)from);
+    store_global((Word *)to, word);
 }
 
 // Without a source it writes zeros.

@@ -1,5 +1,5 @@
 // The epilogue alone: adds up the parts of each sum, in order, and writes y. With no parts it takes
-// what y holds for the sums.
+// what y holds for the sums. A thread takes four columns of a "band": up to MOST_ROWS rows.
 
 constexpr int THREADS = 256;
 constexpr int MOST_ROWS = 4;

@@ -1,6 +1,7 @@
 // A product with few rows, which reads b from memory once and keeps nothing of it. A block computes
-// up to ROWS rows of a strip of columns. ALONG_K says whether b is contiguous along k, or else
-// along n.
+// up to ROWS rows of a "strip" of neighbouring columns. Its threads share out those columns and k,
+// and add up their sums at the end: first within each wave, then through shared memory.
+// ALONG_K says whether b is contiguous along k, or else along n.
 
 constexpr int MOST_THREADS = 512;
 constexpr int VECTOR = per_vector<Element>;
@@ -9,7 +10,7 @@ constexpr int COLUMNS = !ALONG_K ? VECTOR : ROWS == 1 ? 2 : 4;
 constexpr int DEPTH = ALONG_K ? VECTOR : 4;
 constexpr int VECTORS = DEPTH * COLUMNS / VECTOR;
 constexpr int SUMS = ROWS * COLUMNS;
-// The most sets of SUMS that are left once each wave has added up its own.
+// A "share" is a set of SUMS that is left once each wave has added up its own.
 constexpr int MOST_SHARES = 128;
 
 struct Skinny {
@@ -58,24 +59,41 @@ template <bool Packed> struct Walk {
                                           count(k, i), Packed);
                 }
             }
+#if ON_AMD
+            // NVIDIA's compiler moves these loads up by itself.
+            Pack<Element, DEPTH> rows_of_a[STEPS][ROWS];
             UNROLL for (int step = 0; step < STEPS; step++) {
-                multiply(first + step * stride, weights[step], sums);
+                UNROLL for (int row = 0; row < ROWS; row++) {
+                    rows_of_a[step][row] = load_row(first + step * stride, row);
+                }
+            }
+#endif
+            UNROLL for (int step = 0; step < STEPS; step++) {
+                UNROLL for (int i = 0; i < VECTORS; i++) await_load(weights[step][i]);
+                UNROLL for (int row = 0; row < ROWS; row++) {
+#if ON_AMD
+                    Pack<Element, DEPTH> x = rows_of_a[step][row];
+                    await_load(x);
+#else
+                    Pack<Element, DEPTH> x = load_row(first + step * stride, row);
+#endif
+                    multiply(x, weights[step], sums + row * COLUMNS);
+                }
             }
         }
     }
 
-    DEVICE void multiply(int k, const Pack<Element, VECTOR> *weights, Real *sums) const {
+    DEVICE Pack<Element, DEPTH> load_row(int k, int row) const {
         i64 k_stride = Packed ? 1 : product.a.column_stride;
-        UNROLL for (int row = 0; row < ROWS; row++) {
-            const Element *from = near(near(a, k, k_stride), row, product.a.row_stride);
-            Pack<Element, DEPTH> x =
-                load_pack<DEPTH>(from, k_stride, row < rows ? depth - k : 0, Packed);
-            UNROLL for (int i = 0; i < DEPTH; i++) {
-                UNROLL for (int j = 0; j < COLUMNS; j++) {
-                    Real weight = ALONG_K ? weights[j].get(i) : weights[i].get(j);
-                    sums[row * COLUMNS + j] =
-                        multiply_add(x.get(i), weight, sums[row * COLUMNS + j]);
-                }
+        const Element *from = near(near(a, k, k_stride), row, product.a.row_stride);
+        return load_pack<DEPTH>(from, k_stride, row < rows ? depth - k : 0, Packed);
+    }
+
+    DEVICE static void multiply(Pack<Element, DEPTH> x, const Pack<Element, VECTOR> *weights, Real *sums) {
+        UNROLL for (int i = 0; i < DEPTH; i++) {
+            UNROLL for (int j = 0; j < COLUMNS; j++) {
+                Real weight = ALONG_K ? weights[j].get(i) : weights[i].get(j);
+                sums[j] = multiply_add(x.get(i), weight, sums[j]);
             }
         }
     }
@@ -172,13 +190,13 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1) matmul_skinny(cons
             value += first[wave * across * (SUMS + 1)];
         }
         if (product.sums) {
-            *sums_at(product, part, matrix, row, left + column) = value;
+            store_global(sums_at(product, part, matrix, row, left + column), value);
             continue;
         }
         Output *y = element_at<Output>(product.y, offsets.y, row, left + column);
         value = multiply_add((Real)product.alpha, value, bias.value());
-        if ((Real)product.beta != 0) value = multiply_add((Real)product.beta, widen(*y), value);
+        if ((Real)product.beta != 0) value = multiply_add((Real)product.beta, widen(load_global(y)), value);
         activate<1>(product.activation, &value);
-        *y = narrow<Output>(value);
+        store_global(y, narrow<Output>(value));
     }
 }

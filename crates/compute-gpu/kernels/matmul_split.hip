@@ -1,6 +1,7 @@
 // Writes a stretch of k of two f32 matrices as bf16 matrices six times as deep, whose product is
 // theirs. Each value is exactly high + middle + low, and the six largest of the nine products are
 // laid out from the smallest up, since matrix units truncate what they add to a large sum.
+// A thread takes four neighbouring values at a time.
 
 // A stretch of an operand, as lines along its contiguous axis.
 struct Stretch {
@@ -40,7 +41,7 @@ template <u32 Order> DEVICE void split_four(const Stretch &stretch, u64 line) {
     }
     bf16 *to = (bf16 *)stretch.to + line * stretch.line_stride + start;
     UNROLL for (int term = 0; term < 6; term++) {
-        *(Pack<bf16, 4> *)(to + term * stretch.term_stride) = parts[Order >> (20 - 4 * term) & 15];
+        store_global((Pack<bf16, 4> *)(to + term * stretch.term_stride), parts[Order >> (20 - 4 * term) & 15]);
     }
 }
 

@@ -1,5 +1,6 @@
-// A product of any strides, on the vector units. A block computes a TILE x TILE piece of y, passing
-// panels of a and b through two buffers in shared memory.
+// A product of any strides, on the vector units. A block computes a TILE x TILE square of y, and
+// each thread a few 4 x 4 squares of that. It passes "panels", which are TILE x DEPTH of a or of b,
+// through two buffers in shared memory.
 
 constexpr int THREADS = 256;
 constexpr int QUADS = TILE == 128 ? 2 : 1;        // A thread sums QUADS x QUADS squares of 4 x 4.
@@ -52,8 +53,10 @@ struct Panel {
         return next + outer_of(load * THREADS) * outer_stride + k_of(load * THREADS) * k_stride;
     }
 
-    DEVICE void fetch(int depth) {
-        if (access.packed && outers == TILE && depth == DEPTH) {
+    DEVICE bool is_whole(int depth) const { return access.packed && outers == TILE && depth == DEPTH; }
+
+    DEVICE void fetch(int depth, bool whole) {
+        if (whole) {
             UNROLL for (int load = 0; load < LOADS; load++) {
                 held[load] = load_pack<4>(source(load), 1, 4, true);
             }
@@ -85,6 +88,13 @@ struct Panel {
         }
     }
 };
+
+DEVICE void fetch_both(Panel &a, Panel &b, int depth) {
+    // With a branch between them, AMD's compiler waits for a's loads before it starts b's.
+    if (!ON_AMD) a.fetch(depth, a.is_whole(depth)), b.fetch(depth, b.is_whole(depth));
+    else if (!(a.is_whole(depth) & b.is_whole(depth))) a.fetch(depth, false), b.fetch(depth, false);
+    else a.fetch(depth, true), b.fetch(depth, true);
+}
 
 DEVICE void accumulate(const Real *a, u32 row, const Real *b, u32 column,
                        Real (&sums)[4 * QUADS][4 * QUADS]) {
@@ -163,10 +173,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_tiled(const Tile
     int remaining = count_before(product.k, first_k, (int)product.part_depth);
     u32 filling = 0;
     for (bool first = true;; first = false, remaining -= DEPTH) {
-        if (remaining > 0) {
-            a.fetch(least(remaining, DEPTH));
-            b.fetch(least(remaining, DEPTH));
-        }
+        if (remaining > 0) fetch_both(a, b, least(remaining, DEPTH));
         if (!first) {
             const Real *full = shared + (filling ^ 2 * PANEL) + slice * SLICE_DEPTH * TILE;
             accumulate(full, own_row, full + PANEL, own_column, sums);

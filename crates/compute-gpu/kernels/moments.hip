@@ -15,13 +15,17 @@ template <int N> DEVICE void add_to(Sums &sums, const Real (&values)[N]) {
     sums = {sums.plain + part.plain, sums.squares + part.squares};
 }
 
-// The same through `wave_sum` was up to 4 points of a copy's speed slower on unaligned 16-bit rows.
 DEVICE Sums lane_sums(Sums sums, u32 lanes) {
+#if ON_AMD
+    return wave_reduce(sums, [](Sums a, Sums b) { return Sums{a.plain + b.plain, a.squares + b.squares}; }, lanes);
+#else
+    // On an H100, `wave_sum` was up to 4 points of a copy's speed slower on unaligned 16-bit rows.
     UNROLL for (u32 step = 1; step < WAVE_SIZE; step *= 2) {
         if (step >= lanes) break;
         sums = {sums.plain + shuffle_xor(sums.plain, step), sums.squares + shuffle_xor(sums.squares, step)};
     }
     return sums;
+#endif
 }
 
 DEVICE Sums group_sums(Sums sums, Exchange<Sums> &exchange) {

@@ -1,4 +1,6 @@
 // LayerNorm and RMSNorm, with or without a residual that is added first.
+// A group of threads reads a piece of a row into registers, adds up its moments, and writes it.
+// rows.hip defines these words.
 
 constexpr bool RESIDUAL = SECOND_INPUT;
 
@@ -22,6 +24,14 @@ template <> struct ParameterLoad<true> { typedef LoadedWords Type; };
 typedef Reader<T, SHIFTED, Loaded<1, SHIFTED, ROW_REUSE>> RowReader;
 typedef Reader<Parameter, (EDGES > 0), ParameterLoad<EDGES && sizeof(Parameter) == 2>::Type> ParameterReader;
 
+#if ON_AMD
+// A load under a condition is waited for in full, with the stores before it. So the parameters
+// of several vectors are loaded together: as many as fit the registers that the row leaves.
+constexpr int PARAMETER_REGISTERS = 2 * sizeof(ParameterReader::vectors[0]) / 4;
+constexpr int SPARE_REGISTERS = (SPLIT ? 56 : 72) - 4 * VECTORS;
+constexpr int PARAMETER_BATCH = SPARE_REGISTERS > PARAMETER_REGISTERS ? SPARE_REGISTERS / PARAMETER_REGISTERS : 1;
+#endif
+
 // A thread's elements of a piece. Vectors stay packed, which halves the registers of f16 and bf16.
 struct Held {
     Vector vectors[VECTORS];
@@ -33,7 +43,7 @@ struct Held {
     DEVICE void round(Slot<WIDE> slot, const Real *values) { vectors[slot.index] = pack<T>(values); }
     DEVICE void round(Slot<1> slot, const Real *values) { edges[slot.index] = widen(narrow<T>(*values)); }
 
-    DEVICE void store(Slot<WIDE> slot, T *start) const { store_vector(start + slot.column, vectors[slot.index]); }
+    DEVICE void store(Slot<WIDE> slot, T *start) const { store_global_vector(start + slot.column, vectors[slot.index]); }
     DEVICE void store(Slot<1> slot, T *start) const { write_slot(start, slot, edges + slot.index); }
 
     DEVICE void get(Slot<WIDE> slot, Real *values) {
@@ -64,8 +74,10 @@ struct Norm {
         Sums sums = {0, 0};
         read_piece(piece, fetch, [&](auto slot) {
             Real values[slot.size], added[slot.size];
+            x.await(slot);
             held.take(slot, x);
             if constexpr (RESIDUAL) {
+                residual.await(slot);
                 held.get(slot, values), residual.get(slot, added);
                 UNROLL for (int i = 0; i < slot.size; i++) values[i] += added[i];
                 // It is the rounded sum that is normalised.
@@ -86,7 +98,7 @@ struct Norm {
             if (slot.size == 1 || in_step) return held.store(slot, sum);
             Real values[slot.size];
             held.get(slot, values);
-            UNROLL for (int i = 0; i < slot.size; i++) sum[slot.column + i] = narrow<T>(values[i]);
+            UNROLL for (int i = 0; i < slot.size; i++) store_global(sum + (slot.column + i), narrow<T>(values[i]));
         });
     }
 
@@ -140,9 +152,7 @@ struct Norm {
             if (Weighted) weight.fetch_if(piece.edge(k), piece.has_edge(k));
             if (Biased) bias.fetch_if(piece.edge(k), piece.has_edge(k));
         }
-        piece.for_each_slot([&](auto slot) {
-            if (Weighted && slot.size > 1) weight.fetch(slot);
-            if (Biased && slot.size > 1) bias.fetch(slot);
+        auto write = [&](auto slot) {
             Real values[slot.size], weights[slot.size], biases[slot.size];
             deviations(slot, moments.scale, moments.pivot, values);
             if (Weighted) weight.get(slot, weights);
@@ -152,7 +162,28 @@ struct Norm {
                 values[i] = multiply_add(normalised, Weighted ? weights[i] : 1, Biased ? biases[i] : (Real)-0.0);
             }
             write_slot<ROW_REUSE>(y, slot, values);
+        };
+#if ON_AMD
+        UNROLL for (int first = 0; first < VECTORS; first += PARAMETER_BATCH) {
+            int end = least(first + PARAMETER_BATCH, VECTORS);
+            UNROLL for (int k = first; k < end; k++) {
+                if (Weighted) weight.fetch_if(piece.vector(k), piece.has_vector(k));
+                if (Biased) bias.fetch_if(piece.vector(k), piece.has_vector(k));
+            }
+            UNROLL for (int k = first; k < end; k++) {
+                if (Weighted) weight.await(piece.vector(k));
+                if (Biased) bias.await(piece.vector(k));
+            }
+            UNROLL for (int k = first; k < end; k++) if (piece.has_vector(k)) write(piece.vector(k));
+        }
+        UNROLL for (int k = 0; k < EDGES; k++) if (piece.has_edge(k)) write(piece.edge(k));
+#else
+        piece.for_each_slot([&](auto slot) {
+            if (Weighted && slot.size > 1) weight.fetch(slot);
+            if (Biased && slot.size > 1) bias.fetch(slot);
+            write(slot);
         });
+#endif
     }
 
     DEVICE void write(const Piece &piece, Moments moments) {

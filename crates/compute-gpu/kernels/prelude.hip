@@ -1,5 +1,6 @@
-// Types and primitives for kernels in the subset that HIP and CUDA share. Every difference between
-// the vendors is in this file. WAVE_SIZE is defined on the command line.
+// Types and primitives for kernels in the subset that HIP and CUDA share. With lanes.hip it is
+// the prelude, which users' kernels may have too: a new name must start with compute_ or COMPUTE_.
+// WAVE_SIZE is defined on the command line.
 
 #if defined(__HIPCC_RTC__) || defined(__HIP_DEVICE_COMPILE__)
 #define ON_AMD 1
@@ -91,12 +92,10 @@ DEVICE u32 round_to_bf16(float value) {
     return value != value ? 0x7fc0u : (bits + 0x7fffu + ((bits >> 16) & 1)) >> 16;
 }
 
-// Shuffles and votes need every lane of the wave. `fast_exp2` and `fast_reciprocal` are within
-// 2 and 1 ULP, and may flush subnormals. `prefetch` is a hint to the L2 cache.
+// `fast_exp2` and `fast_reciprocal` are within 2 and 1 ULP, and may flush subnormals.
+// `prefetch` is a hint to the L2 cache.
 #if ON_AMD
 
-template <class T> DEVICE T shuffle_xor(T value, int lanes) { return __shfl_xor(value, lanes); }
-DEVICE bool wave_any(bool vote) { return __any(vote); }
 #if defined(__clang__) && !__has_builtin(__builtin_amdgcn_exp2f)
 // Before ROCm 6.1, the ordinary function is that one instruction.
 #define __builtin_amdgcn_exp2f __builtin_exp2f
@@ -113,10 +112,6 @@ DEVICE u32 round_to_f16(float value) { return __builtin_bit_cast(u16, (_Float16)
 
 #else
 
-template <class T> DEVICE T shuffle_xor(T value, int lanes) {
-    return __shfl_xor_sync(0xffffffffu, value, lanes);
-}
-DEVICE bool wave_any(bool vote) { return __any_sync(0xffffffffu, vote); }
 DEVICE float fast_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
@@ -169,6 +164,28 @@ DEVICE float widen(bf16 x) { return __uint_as_float((u32)x.bits << 16); }
 DEVICE float widen(float x) { return x; }
 DEVICE double widen(double x) { return x; }
 
+#if ON_AMD && defined(__gfx950__) && defined(__clang__)
+
+#define COMPUTE_BF16_BY_BITS 0
+DEVICE u32 compute_bf16_pair(float low, float high) {
+    typedef float Wide __attribute__((ext_vector_type(2)));
+    typedef __bf16 Narrow __attribute__((ext_vector_type(2)));
+    return __builtin_bit_cast(u32, __builtin_convertvector((Wide{low, high}), Narrow));
+}
+
+#elif ON_AMD
+
+// Other AMD cards cannot round to bf16, so a carry does. It would spoil any NaN but `not_a_number()`.
+#define COMPUTE_BF16_BY_BITS 1
+DEVICE u32 compute_bf16_pair(float low, float high) {
+    auto carried = [](u32 bits) { return bits + 0x7fffu + (bits >> 16 & 1); };
+    return __builtin_amdgcn_perm(carried(__float_as_uint(high)), carried(__float_as_uint(low)), 0x07060302);
+}
+
+#endif
+
+DEVICE float compute_plain_nan(float value) { return value != value ? not_a_number() : value; }
+
 // Rounds two values to f16 or bf16, the first into the low half of a word.
 template <class T> DEVICE u32 narrow_pair(float low, float high) {
 #if !ON_AMD && __CUDA_ARCH__ >= 800
@@ -178,7 +195,12 @@ template <class T> DEVICE u32 narrow_pair(float low, float high) {
     return pair;
 #else
     if constexpr (is_same<T, f16>) return round_to_f16(low) | round_to_f16(high) << 16;
+#if !ON_AMD
     else return round_to_bf16(low) | round_to_bf16(high) << 16;
+#else
+    else if constexpr (!COMPUTE_BF16_BY_BITS) return compute_bf16_pair(low, high);
+    else return compute_bf16_pair(compute_plain_nan(low), compute_plain_nan(high));
+#endif
 #endif
 }
 
@@ -223,49 +245,6 @@ template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_vector(void *address, V
     *(Vector *)address = vector;
 }
 
-// Global memory. AMD's compiler cannot tell where a pointer from an argument's field leads, and
-// makes "flat" accesses, which also wait for shared memory. It may cut a struct's in pieces, too.
-// So kernels reach global memory through these, which move any T whole, and take no other memory.
-#if ON_AMD
-
-#define GLOBAL __attribute__((address_space(1)))
-
-// The bits of a T, as one scalar or vector.
-template <class T, bool IsVector = (sizeof(T) > 4)> struct Whole {
-    typedef typename Bits<sizeof(T)>::Type Type __attribute__((may_alias));
-};
-template <class T> struct Whole<T, true> {
-    typedef u32 Words __attribute__((ext_vector_type(sizeof(T) / 4)));
-    typedef Words Type __attribute__((aligned(alignof(T))));
-};
-
-template <class T> DEVICE T load_global(const T *address) {
-    typename Whole<T>::Type bits = *(const typename Whole<T>::Type GLOBAL *)address;
-    return __builtin_bit_cast(T, bits);
-}
-template <class T> DEVICE void store_global(T *address, const T &value) {
-    *(typename Whole<T>::Type GLOBAL *)address = __builtin_bit_cast(typename Whole<T>::Type, value);
-}
-
-#else
-
-#define GLOBAL
-
-template <class T> DEVICE T load_global(const T *address) { return *address; }
-template <class T> DEVICE void store_global(T *address, const T &value) { *address = value; }
-
-#endif
-
-template <Reuse Hint = Reuse::UNKNOWN> DEVICE Vector load_global_vector(const void *address) {
-    if constexpr (ON_AMD) return load_global((const Vector *)address);
-    else return load_vector<Hint>(address);
-}
-
-template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_global_vector(void *address, Vector vector) {
-    if constexpr (ON_AMD) store_global((Vector *)address, vector);
-    else store_vector<Hint>(address, vector);
-}
-
 // Hides from the compiler that `vector` is unchanged.
 DEVICE void make_opaque(Vector &vector) {
 #if !ON_AMD
@@ -296,23 +275,24 @@ template <class T> DEVICE void unpack(Vector vector, RealOf<T> *values) {
 // Rounds `per_vector<T>` values into a vector.
 template <class T> DEVICE Vector pack(const RealOf<T> *values) {
     Vector vector;
+#if ON_AMD
+    // One comparison finds a NaN in a pair, so that most vectors take three instructions an element.
+    if constexpr (is_same<T, bf16> && COMPUTE_BF16_BY_BITS) {
+        bool has_nan = false;
+        UNROLL for (int i = 0; i < 4; i++) has_nan |= __builtin_isunordered(values[2 * i], values[2 * i + 1]);
+        float plain[8];
+        UNROLL for (int i = 0; i < 8; i++) plain[i] = values[i];
+        if (__builtin_expect(has_nan, false)) {
+            UNROLL for (int i = 0; i < 8; i++) plain[i] = compute_plain_nan(plain[i]);
+        }
+        UNROLL for (int i = 0; i < 4; i++) vector.word[i] = compute_bf16_pair(plain[2 * i], plain[2 * i + 1]);
+        return vector;
+    }
+#endif
     UNROLL for (int i = 0; i < 4; i++) {
         if constexpr (sizeof(T) == 2) vector.word[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
         else if constexpr (sizeof(T) == 4) vector.word[i] = __float_as_uint(values[i]);
         else vector.word[i] = (u32)((u64)__double_as_longlong(values[i / 2]) >> (i % 2 * 32));
     }
     return vector;
-}
-
-// Combines `value` over each aligned group of `lanes`, a power of two up to the wave's size.
-// Every lane gets its group's result.
-template <class T, class Combine> DEVICE T wave_reduce(T value, Combine combine, u32 lanes = WAVE_SIZE) {
-    UNROLL for (u32 step = 1; step < WAVE_SIZE; step *= 2) {
-        if (step < lanes) value = combine(value, shuffle_xor(value, step));
-    }
-    return value;
-}
-
-template <class T> DEVICE T wave_sum(T value, u32 lanes = WAVE_SIZE) {
-    return wave_reduce(value, [](T a, T b) { return a + b; }, lanes);
 }

@@ -1,4 +1,5 @@
 // Philox4x32-10, and the uniform and normal values that `compute_core::op::Random` defines.
+// A thread takes a "block" of the stream at a time: the 16 bytes that one counter gives.
 
 typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
@@ -54,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(256) draw(RandomArguments arguments
         UNROLL for (int i = 0; i < PER_BLOCK; i++) {
             Real value = multiply_add(values[i], (Real)arguments.scale, (Real)arguments.shift);
             value = least(greatest(value, (Real)arguments.least), (Real)arguments.greatest);
-            if (block * PER_BLOCK + i < arguments.count) arguments.y[block * PER_BLOCK + i] = narrow<T>(value);
+            if (block * PER_BLOCK + i < arguments.count) store_global(arguments.y + (block * PER_BLOCK + i), narrow<T>(value));
         }
     }
 }

@@ -1,6 +1,6 @@
 // Sum, mean, max and argmax of rows with any strides. A block takes `rows_per_block` rows, and its
 // threads lie along whichever of the two directions runs through memory. Long rows are cut into
-// segments, whose results a second launch reduces in turn.
+// segments, whose results a second launch reduces in turn. The threads of a row are its "lanes".
 
 typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
@@ -55,23 +55,23 @@ template <bool Sums> DEVICE Partial fold_row(const T *row, i64 step, u64 first, 
     Partial body = fold<Sums>(lane, vectors, lanes, [&](u64 vector) {
         u64 column = first + head + vector * N;
         Real values[N];
-        unpack<T>(load_vector(row + column), values);
+        unpack<T>(load_global_vector(row + column), values);
         Partial part = {values[0], 0};
         UNROLL for (u32 i = 1; i < N; i++) part = combine<Sums>(part, Partial{values[i], i});
         return Partial{part.value, column + part.index};
     });
     Partial rest = fold<Sums>(lane, end - first - vectors * N, lanes, [&](u64 place) {
         u64 column = first + place + (place < head ? 0 : vectors * N);
-        return Partial{widen(row[(i64)column * step]), column};
+        return Partial{widen(load_global(row + (i64)column * step)), column};
     });
     return combine<Sums>(body, rest);
 }
 
 DEVICE void write_result(const ReduceArguments &arguments, i64 position, Partial result) {
     if (arguments.reduction == MEAN) result.value /= (Real)arguments.width;
-    if (arguments.reduction != ARGMAX) ((T *)arguments.y)[position] = narrow<T>(result.value);
-    else if (arguments.index_size == 8) ((u64 *)arguments.y)[position] = result.index;
-    else ((u32 *)arguments.y)[position] = (u32)result.index;
+    if (arguments.reduction != ARGMAX) store_global((T *)arguments.y + position, narrow<T>(result.value));
+    else if (arguments.index_size == 8) store_global((u64 *)arguments.y + position, result.index);
+    else store_global((u32 *)arguments.y + position, (u32)result.index);
 }
 
 template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partial *shared) {
@@ -96,7 +96,7 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
         Partial result;
         if (arguments.merges) {
             result = fold<Sums>(lane, exists ? arguments.segments : 0, lanes, [&](u64 i) {
-                return arguments.partials[row * arguments.segments + i];
+                return load_global(arguments.partials + (row * arguments.segments + i));
             });
         } else {
             u64 first = segment * arguments.segment_width;
@@ -113,7 +113,7 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
 
         if (!exists || lane) continue;
         if (arguments.merges || arguments.segments == 1) write_result(arguments, to, result);
-        else arguments.partials[row * arguments.segments + segment] = result;
+        else store_global(arguments.partials + (row * arguments.segments + segment), result);
     }
 }
 

@@ -1,10 +1,13 @@
 // How a group of threads holds a row in registers, for kernels that need the whole row before they
 // can write any of it.
 //
-// A row is cut where its output is aligned: a head, whole vectors, and a tail. Each thread takes up
-// to VECTORS of the vectors and up to EDGES single elements of the head and tail. With EDGES = 0
-// the output and the parameters are aligned. SHIFTED says that an input is aligned differently from the output.
-// A row too long for a block is SPLIT into segments; a row or a segment is a "piece".
+// A "group" is a few lanes of a wave or a whole block, and takes one "piece": a row or, if rows are
+// too long for a block and so SPLIT, a "segment" of one. A piece is cut where its output is aligned:
+// a head, whole vectors, and a tail. The single elements of the head and tail are its "edges".
+// A thread has VECTORS "slots" for vectors and EDGES for edges, and may leave some empty.
+//
+// With EDGES = 0 the output and the parameters (weight, bias or mask) are aligned. SHIFTED says that
+// an input is aligned differently from the output.
 
 typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
@@ -123,7 +126,7 @@ template <class S, bool Shifted, class Load = Loaded<PARTS<S>, Shifted>> struct 
     }
 
     DEVICE void fetch(Slot<WIDE> slot) { vectors[slot.index].load(aligned + slot.index * STEP, shift); }
-    DEVICE void fetch(Slot<1> slot) { edges[slot.index] = start[slot.column]; }
+    DEVICE void fetch(Slot<1> slot) { edges[slot.index] = load_global(start + slot.column); }
 
     // Zeros stand in for a slot that the piece does not have.
     template <int N> DEVICE void fetch_if(Slot<N> slot, bool present) {
@@ -131,6 +134,9 @@ template <class S, bool Shifted, class Load = Loaded<PARTS<S>, Shifted>> struct 
         else vectors[slot.index] = {};
         if (present) fetch(slot);
     }
+
+    DEVICE void await(Slot<WIDE> slot) { vectors[slot.index].await(); }
+    DEVICE void await(Slot<1>) {}
 
     DEVICE Vector packed(Slot<WIDE> slot, int part = 0) const {
         return vectors[slot.index].template get<sizeof(S)>(part, shift);
@@ -156,8 +162,8 @@ template <class Fetch, class Use> DEVICE void read_piece(const Piece &piece, Fet
 }
 
 template <Reuse Hint = Reuse::UNKNOWN, int N> DEVICE void write_slot(T *start, Slot<N> slot, const Real *values) {
-    if constexpr (N == 1) start[slot.column] = narrow<T>(*values);
-    else store_vector<Hint>(start + slot.column, pack<T>(values));
+    if constexpr (N == 1) store_global(start + slot.column, narrow<T>(*values));
+    else store_global_vector<Hint>(start + slot.column, pack<T>(values));
 }
 
 // Passes one value from each wave of a block to all of them. Two buffers take turns, so a single

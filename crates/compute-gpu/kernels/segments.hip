@@ -1,4 +1,5 @@
-// Rows that are split among blocks. Each block measures its segment and publishes a summary.
+// Rows that are split among blocks. Each block measures its segment and publishes a "summary":
+// the few numbers, such as its largest score, that the rest of the row needs of it.
 //
 // TOGETHER: the blocks of a row wait for each other's summaries with their segments still in
 // registers, so the row is read once. Nothing promises that they all run at once, so a block that
@@ -29,13 +30,24 @@ template <class Summary> struct Words {
 
     DEVICE static void publish(const Rows &rows, u64 row, u64 segment, Summary summary) {
         Words words = bit_cast<Words>(summary);
-        UNROLL for (int i = 0; i < COUNT; i++) place(rows, row, segment)[i] = least(words.word[i], UNPUBLISHED - 1);
+        UNROLL for (int i = 0; i < COUNT; i++) words.word[i] = least(words.word[i], UNPUBLISHED - 1);
+#if ON_AMD
+        typedef typename Whole<Words>::Type Together;
+        *(volatile Together GLOBAL *)place(rows, row, segment) = bit_cast<Together>(words);
+#else
+        UNROLL for (int i = 0; i < COUNT; i++) place(rows, row, segment)[i] = words.word[i];
+#endif
     }
 
     DEVICE static Words load(const Rows &rows, u64 row, u64 segment) {
+#if ON_AMD
+        // Each volatile access is waited for, so there is only one.
+        typename Whole<Words>::Type loaded = *(volatile typename Whole<Words>::Type GLOBAL *)place(rows, row, segment);
+#else
         // Pairs of f32 are polled as one.
         struct { u64 at[sizeof(Summary) / 8]; } loaded;
         UNROLL for (int i = 0; i < sizeof(Summary) / 8; i++) loaded.at[i] = ((volatile u64 *)place(rows, row, segment))[i];
+#endif
         return bit_cast<Words>(loaded);
     }
 
@@ -119,8 +131,8 @@ template <class Op, class Arguments> DEVICE void merge_rows(const Arguments &arg
     await_earlier_kernels();
     for (u64 row = blockIdx.x; row < rows.count; row += gridDim.x) {
         Summary *segments = (Summary *)rows.summaries + row * rows.segments;
-        Summary merged = Op::merge(arguments, [&](u64 i) { return segments[i]; });
-        if (threadIdx.x == 0) *segments = merged;
+        Summary merged = Op::merge(arguments, [&](u64 i) { return load_global(segments + i); });
+        if (threadIdx.x == 0) store_global(segments, merged);
     }
 }
 

@@ -27,9 +27,13 @@ template <int Count, bool Shifted, Reuse Hint = Reuse::UNKNOWN> struct Loaded {
 
     // `aligned` is `shift` bytes before the first element.
     DEVICE void load(const u8 *aligned, u32 shift) {
-        UNROLL for (int i = 0; i < Count; i++) part[i] = load_vector<Hint>(aligned + 16 * i);
+        UNROLL for (int i = 0; i < Count; i++) part[i] = load_global_vector<Hint>(aligned + 16 * i);
         // With no shift the last part is not needed, and may not exist.
-        if constexpr (Shifted) part[Count] = load_vector<Hint>(aligned + (shift ? 16 * Count : 0));
+        if constexpr (Shifted) part[Count] = load_global_vector<Hint>(aligned + (shift ? 16 * Count : 0));
+    }
+
+    DEVICE void await() {
+        UNROLL for (int i = 0; i < Count + Shifted; i++) await_load(part[i]);
     }
 
     template <int Step> DEVICE Vector get(int i, u32 shift) const {
@@ -45,8 +49,12 @@ struct LoadedWords {
 
     DEVICE void load(const u8 *aligned, u32 shift) {
         const u32 *first = (const u32 *)(aligned + (shift & 12));
-        UNROLL for (int i = 0; i < 4; i++) word[i] = first[i];
-        word[4] = shift & 2 ? first[4] : 0;
+        UNROLL for (int i = 0; i < 4; i++) word[i] = load_global(first + i);
+        word[4] = shift & 2 ? load_global(first + 4) : 0;
+    }
+
+    DEVICE void await() {
+        UNROLL for (int i = 0; i < 5; i++) await_load(word[i]);
     }
 
     template <int Step> DEVICE Vector get(int, u32 shift) const {

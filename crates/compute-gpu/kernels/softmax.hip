@@ -1,4 +1,6 @@
 // Softmax of scale * x, plus any mask.
+// Those sums are the "scores". A group of threads reads a piece of a row into registers, adds up
+// its exponentials, and writes it. rows.hip defines these words.
 
 constexpr bool MASKED = SECOND_INPUT;
 
@@ -42,8 +44,8 @@ DEVICE void read_scores(const SoftmaxArguments &arguments, const Piece &piece, R
     };
     read_piece(piece, fetch, [&](auto slot) {
         Real *scores = held + slot.first, added[slot.size];
-        x.get(slot, scores);
-        if (MASKED) mask.get(slot, added);
+        x.await(slot), x.get(slot, scores);
+        if (MASKED) mask.await(slot), mask.get(slot, added);
         UNROLL for (int i = 0; i < slot.size; i++) {
             scores[i] = multiply_add(scores[i], scale, MASKED ? added[i] : 0);
         }

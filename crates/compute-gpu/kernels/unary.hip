@@ -1,4 +1,5 @@
-// A function of each element. The function is chosen at run time, so one module serves a dtype.
+// A function of each element. A thread takes a chunk at a time; see elementwise.hip.
+// The function is chosen at run time, so one module serves a dtype.
 // FUNCTIONS(ROW) is core's table. The module does not compile if a row has no FUNCTION here.
 
 typedef Dtype<DTYPE>::Type T;

@@ -8,7 +8,12 @@ use compute_core::{DType, Scalar};
 use crate::abilities::TileUnit;
 
 /// The source that comes before every kernel of ours, and before a user's if they want it.
-pub(crate) const PRELUDE: &str = include_str!("../../kernels/prelude.hip");
+pub(crate) const PRELUDE: &str = concat!(
+    include_str!("../../kernels/prelude.hip"),
+    include_str!("../../kernels/lanes.hip"),
+);
+/// What only our own kernels get after it.
+const MEMORY: &str = include_str!("../../kernels/memory.hip");
 
 const MAX_PARAMETERS: usize = 14;
 
@@ -168,7 +173,7 @@ impl Module {
     }
 
     pub(crate) fn source(&self) -> String {
-        PRELUDE.to_owned() + &self.source.files.concat()
+        PRELUDE.to_owned() + MEMORY + &self.source.files.concat()
     }
 
     pub(crate) fn options(&self, wave_size: u32) -> Vec<String> {

@@ -1,0 +1,54 @@
+// How our kernels reach global memory. This follows the prelude, but users' kernels do not get it.
+//
+// Where AMD's compiler cannot trace a pointer it makes a "flat" access, which also waits for shared
+// memory, and it may cut a struct's access in pieces. These move any T whole, and take no other memory.
+
+#if ON_AMD
+
+#define GLOBAL __attribute__((address_space(1)))
+
+// The bits of a T, as one scalar or vector.
+template <class T, bool IsVector = (sizeof(T) > 4)> struct Whole {
+    typedef typename Bits<sizeof(T)>::Type Type __attribute__((may_alias));
+};
+template <class T> struct Whole<T, true> {
+    typedef u32 Words __attribute__((ext_vector_type(sizeof(T) / 4)));
+    typedef Words Type __attribute__((aligned(alignof(T))));
+};
+
+template <class T> DEVICE T load_global(const T *address) {
+    typename Whole<T>::Type bits = *(const typename Whole<T>::Type GLOBAL *)address;
+    return __builtin_bit_cast(T, bits);
+}
+template <class T> DEVICE void store_global(T *address, T value) {
+    *(typename Whole<T>::Type GLOBAL *)address = __builtin_bit_cast(typename Whole<T>::Type, value);
+}
+
+#else
+
+#define GLOBAL
+
+template <class T> DEVICE T load_global(const T *address) { return *address; }
+template <class T> DEVICE void store_global(T *address, T value) { *address = value; }
+
+#endif
+
+template <Reuse Hint = Reuse::UNKNOWN> DEVICE Vector load_global_vector(const void *address) {
+    if constexpr (ON_AMD) return load_global((const Vector *)address);
+    else return load_vector<Hint>(address);
+}
+
+template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_global_vector(void *address, Vector vector) {
+    if constexpr (ON_AMD) store_global((Vector *)address, vector);
+    else store_vector<Hint>(address, vector);
+}
+
+// Marks where a kernel is ready to wait for what it loaded under a condition. Left to itself, AMD's
+// compiler moves the first use up beside each load, and so waits for the loads one at a time.
+template <class T> DEVICE void await_load(T &loaded) {
+#if ON_AMD && defined(__clang__)
+    auto bits = __builtin_bit_cast(typename Whole<T>::Type, loaded);
+    asm volatile("" : "+v"(bits));
+    loaded = __builtin_bit_cast(T, bits);
+#endif
+}
