@@ -6,8 +6,9 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use compute_demos::bert::Bert;
-use compute_demos::gpt2::Gpt2;
+use compute_demos::bert::{self, Bert};
+use compute_demos::gpt2::{self, Gpt2};
+use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
 use compute_dispatch::{DType, Device, Tensor};
 use serde_json::json;
@@ -84,7 +85,7 @@ fn median_us(runs: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
 
 /// The time of a batch, and its vectors.
 fn minilm(device: &Device, dtype: DType, texts: usize, runs: usize) -> Result<(f64, Vec<f32>)> {
-    let config = serde_json::from_str(include_str!("../tests/data/minilm.json"))?;
+    let config = bert::Config::read(&Settings::parse(include_str!("../tests/data/minilm.json"))?)?;
     let mut model = Bert::load(&config, &Weights::seeded(SEED, device, dtype))?;
     let tokens = tokens(texts * LENGTH);
     let batch: Vec<&[u32]> = tokens.chunks(LENGTH).collect();
@@ -99,7 +100,7 @@ fn minilm(device: &Device, dtype: DType, texts: usize, runs: usize) -> Result<(f
 
 /// The time of a token, and the logits of the first eight.
 fn gpt2(device: &Device, dtype: DType, steps: usize) -> Result<(f64, Vec<Vec<f32>>)> {
-    let config = serde_json::from_str(include_str!("../tests/data/gpt2.json"))?;
+    let config = gpt2::Config::read(&Settings::parse(include_str!("../tests/data/gpt2.json"))?)?;
     let model = Gpt2::load(&config, &Weights::seeded(SEED, device, dtype))?;
     let mut decoder = model.decoder(&tokens(PROMPT), steps)?;
     let mut logits = Vec::new();

@@ -1,24 +1,56 @@
-//! BERT as a sentence encoder, such as all-MiniLM-L6-v2: masked mean pooling, then unit length.
+//! BERT as a sentence encoder, such as all-MiniLM-L6-v2.
 
 use anyhow::{Result, ensure};
-use compute_dispatch::{DType, DeviceKind, Graph, NormOptions, Tensor};
-use serde::Deserialize;
+use compute_dispatch::{Activation, DeviceKind, Graph, SoftmaxOptions, Tensor};
+use serde_json::json;
 
-use crate::layers::{LayerNorm, Linear, activation, attend, mask_value};
+use crate::batch::Batch;
+use crate::head::{Head, Pooling};
+use crate::layers::{LayerNorm, Linear, activation, attend, check_heads};
+use crate::settings::Settings;
 use crate::weights::Weights;
 
-/// The sizes of a model, as its `config.json` names them.
-#[derive(Clone, Debug, Deserialize)]
+/// The form of a model.
+#[derive(Clone, Debug)]
 pub struct Config {
-    vocab_size: usize,
-    hidden_size: usize,
-    num_hidden_layers: usize,
-    num_attention_heads: usize,
-    intermediate_size: usize,
-    max_position_embeddings: usize,
-    type_vocab_size: usize,
-    hidden_act: String,
-    layer_norm_eps: f64,
+    words: usize,
+    /// The length of a token's vector.
+    pub width: usize,
+    layers: usize,
+    heads: usize,
+    inner: usize,
+    positions: usize,
+    types: usize,
+    activation: Activation,
+    eps: f64,
+    is_causal: bool,
+}
+
+impl Config {
+    /// Reads a `config.json`, with the defaults of transformers.
+    pub fn read(config: &Settings) -> Result<Self> {
+        let (width, heads) = (
+            config.get_or("hidden_size", 768)?,
+            config.get_or("num_attention_heads", 12)?,
+        );
+        check_heads(width, heads)?;
+        let is_causal = config.get_or("is_decoder", false)?;
+        config.refuse_changes(
+            &json!({"position_embedding_type": "absolute", "is_causal": is_causal}),
+        )?;
+        Ok(Self {
+            words: config.get_or("vocab_size", 30522)?,
+            width,
+            layers: config.get_or("num_hidden_layers", 12)?,
+            heads,
+            inner: config.get_or("intermediate_size", 3072)?,
+            positions: config.get_or("max_position_embeddings", 512)?,
+            types: config.get_or("type_vocab_size", 2)?,
+            activation: activation(config, "hidden_act", "gelu")?,
+            eps: config.get_or("layer_norm_eps", 1e-12)?,
+            is_causal,
+        })
+    }
 }
 
 /// The encoder, with its weights on a device.
@@ -30,8 +62,8 @@ pub struct Bert {
     norm: LayerNorm,
     layers: Vec<Layer>,
     heads: usize,
-    /// RMSNorm gives a length of `sqrt(width)`, which this weight turns into 1.
-    to_unit_length: Tensor,
+    is_causal: bool,
+    head: Head,
     recorded: Option<(Batch, Graph, Tensor)>,
 }
 
@@ -45,61 +77,53 @@ struct Layer {
     norm: LayerNorm,
 }
 
-/// Texts padded to one length.
-#[derive(Debug)]
-struct Batch {
-    /// `[length, texts]`. With the position outermost, the heads of all the texts are evenly
-    /// spaced, so that attention is one strided batch.
-    tokens: Tensor,
-    /// `[texts, 1, 1, length]`: hides the padding, if there is any.
-    mask: Option<Tensor>,
-    /// `[texts, 1, length]`: the weight of each token in its text's mean.
-    shares: Tensor,
-    /// The lengths of the texts that `mask` and `shares` were made for.
-    lengths: Vec<usize>,
-    /// Where every layer's attention writes, `[length * texts, width]`.
-    attended: Tensor,
-}
-
 /// A batch of up to this many tokens runs as a graph on a GPU, since launches are most of its
 /// time. A larger one does not: a graph would hold on to every layer's activations.
 const GRAPH_TOKENS: usize = 2048;
 
 impl Bert {
-    /// Puts the model on the device of `weights`.
+    /// Puts the model on the device of `weights`, with mean pooling.
     pub fn load(config: &Config, weights: &Weights) -> Result<Self> {
-        let (width, heads) = (config.hidden_size, config.num_attention_heads);
-        ensure!(
-            width > 0 && width.is_multiple_of(heads),
-            "config.json has a width of {width}, which cannot be split among {heads} heads"
-        );
+        let (width, heads) = (config.width, config.heads);
         let table = |name, rows| weights.get(&format!("embeddings.{name}.weight"), &[rows, width]);
-        let types = table("token_type_embeddings", config.type_vocab_size)?;
-        let positions = table("position_embeddings", config.max_position_embeddings)?;
+        let types = table("token_type_embeddings", config.types)?;
+        let positions = table("position_embeddings", config.positions)?;
         let layer = |index| Layer::load(config, weights, &format!("encoder.layer.{index}"));
-        let eps = config.layer_norm_eps;
-        let scale = (width as f64).powf(-0.5);
+        let eps = config.eps;
         Ok(Self {
-            to_unit_length: Tensor::full(types.device(), DType::F32, &[width], scale)?,
-            words: table("word_embeddings", config.vocab_size)?,
+            head: Head::new(types.device(), Pooling::Mean, Vec::new(), width)?,
+            words: table("word_embeddings", config.words)?,
             positions: positions.add(&types.index_axis(0, 0)?)?,
             norm: LayerNorm::load(weights, "embeddings.LayerNorm", width, eps)?,
-            layers: (0..config.num_hidden_layers)
-                .map(layer)
-                .collect::<Result<_>>()?,
+            layers: (0..config.layers).map(layer).collect::<Result<_>>()?,
             heads,
+            is_causal: config.is_causal,
             recorded: None,
         })
     }
 
+    /// The same encoder under another head.
+    pub fn with_head(self, head: Head) -> Self {
+        Self {
+            head,
+            recorded: None,
+            ..self
+        }
+    }
+
+    /// The most tokens that a text may have.
+    pub fn context(&self) -> usize {
+        self.positions.shape()[0]
+    }
+
     /// The length of a vector.
     pub fn width(&self) -> usize {
-        self.words.shape()[1]
+        self.head.width()
     }
 
     /// Checks that a text of `tokens` tokens fits the model.
     pub fn check_length(&self, tokens: usize) -> Result<()> {
-        let context = self.positions.shape()[0];
+        let context = self.context();
         ensure!(
             (1..=context).contains(&tokens),
             "it has {tokens} tokens, but the model's context takes 1 to {context}"
@@ -112,45 +136,47 @@ impl Bert {
         texts
             .iter()
             .try_for_each(|text| self.check_length(text.len()))?;
-        let means = self.means(texts)?.cast(DType::F32)?;
-        let options = NormOptions::new(1e-24).weight(&self.to_unit_length);
-        Ok(means.rms_norm_into(options, out)?)
+        let pooled = self.pooled(texts)?;
+        Ok(self.head.finish_into(&pooled, out)?)
     }
 
-    fn means(&mut self, texts: &[&[u32]]) -> Result<Tensor> {
-        if let Some((batch, graph, means)) = &mut self.recorded
+    fn pooled(&mut self, texts: &[&[u32]]) -> Result<Tensor> {
+        if let Some((batch, graph, pooled)) = &mut self.recorded
             && batch.fits(texts)
         {
-            batch.write(texts)?;
+            batch.write(texts, self.head.pooling)?;
             graph.replay()?;
-            return Ok(means.clone());
+            return Ok(pooled.clone());
         }
-        let (device, batch) = (self.words.device(), Batch::new(texts, &self.words)?);
+        let (device, mut batch) = (self.words.device(), Batch::new(texts, &self.words)?);
+        batch.write(texts, self.head.pooling)?;
         if device.info().kind != DeviceKind::Gpu || batch.tokens.len() > GRAPH_TOKENS {
             return self.forward(&batch);
         }
-        let (graph, means) = device.record(|| self.forward(&batch))?;
-        self.recorded = Some((batch, graph, means.clone()));
-        Ok(means)
+        let (graph, pooled) = device.record(|| self.forward(&batch))?;
+        self.recorded = Some((batch, graph, pooled.clone()));
+        Ok(pooled)
     }
 
     fn forward(&self, batch: &Batch) -> Result<Tensor> {
-        let ([length, texts], width) = (batch.tokens.dims()?, self.width());
+        let ([length, texts], [_, width]) = (batch.tokens.dims()?, self.words.dims()?);
         let words = self.words.gather_rows(&batch.tokens)?;
         let positions = self.positions.narrow(0, 0, length)?.insert_axis(1)?;
         let embedded = self.norm.of_sum(&words, &positions)?.normalized;
 
         let mut x = embedded.reshape(&[length * texts, width])?;
-        let (attended, mask) = (&batch.attended, batch.mask.as_ref());
+        let (attended, size) = (&batch.attended, width / self.heads);
+        let scale = (size as f64).powf(-0.5);
+        let masking = SoftmaxOptions::new().causal(self.is_causal);
+        let masking = batch.mask.iter().fold(masking, SoftmaxOptions::mask);
         for layer in &self.layers {
-            let size = width / self.heads;
             let qkv = layer.qkv.forward(&x)?;
             // All of these are views, of shape [texts, heads, length, size].
             let qkv = qkv.reshape(&[length, texts, self.heads, 3, size])?;
             let part = |index| qkv.index_axis(3, index)?.permute(&[1, 2, 0, 3]);
             let out = attended.reshape(&[length, texts, self.heads, size])?;
             let out = out.permute(&[1, 2, 0, 3])?;
-            attend([&part(0)?, &part(1)?, &part(2)?], mask, &out)?;
+            attend([&part(0)?, &part(1)?, &part(2)?], scale, masking, &out)?;
 
             let update = layer.attention_out.forward(attended)?;
             x = layer.attention_norm.of_sum(&update, &x)?.normalized;
@@ -158,67 +184,13 @@ impl Bert {
             x = layer.norm.of_sum(&update, &x)?.normalized;
         }
         let rows = x.reshape(&[length, texts, width])?.transpose(0, 1)?;
-        Ok(batch.shares.matmul(&rows)?.index_axis(1, 0)?)
-    }
-}
-
-/// The length that `texts` are padded to, and whether any of them is shorter.
-fn padding(texts: &[&[u32]]) -> (usize, bool) {
-    let length = texts.iter().map(|text| text.len()).max().unwrap_or(1);
-    (length, texts.iter().any(|text| text.len() < length))
-}
-
-impl Batch {
-    /// A batch on the device of the embeddings `words`.
-    fn new(texts: &[&[u32]], words: &Tensor) -> Result<Self> {
-        let ((length, is_padded), count) = (padding(texts), texts.len());
-        let zeros = |dtype, shape: &[usize]| Tensor::zeros(words.device(), dtype, shape);
-        let mask = is_padded.then(|| zeros(DType::F32, &[count, 1, 1, length]));
-        let mut batch = Self {
-            tokens: zeros(DType::U32, &[length, count])?,
-            mask: mask.transpose()?,
-            shares: zeros(words.dtype(), &[count, 1, length])?,
-            lengths: Vec::new(),
-            attended: zeros(words.dtype(), &[length * count, words.shape()[1]])?,
-        };
-        batch.write(texts)?;
-        Ok(batch)
-    }
-
-    fn fits(&self, texts: &[&[u32]]) -> bool {
-        let (length, is_padded) = padding(texts);
-        self.tokens.shape() == [length, texts.len()] && (self.mask.is_some() || !is_padded)
-    }
-
-    fn write(&mut self, texts: &[&[u32]]) -> Result<()> {
-        let positions = 0..self.tokens.shape()[0];
-        let row = |position| {
-            texts
-                .iter()
-                .map(move |text| *text.get(position).unwrap_or(&0))
-        };
-        let tokens: Vec<u32> = positions.clone().flat_map(row).collect();
-        self.tokens.write(&tokens)?;
-
-        let lengths: Vec<usize> = texts.iter().map(|text| text.len()).collect();
-        if lengths != self.lengths {
-            let row = |&length| positions.clone().map(move |at| mask_value(at < length));
-            let mask: Vec<f32> = lengths.iter().flat_map(row).collect();
-            if let Some(tensor) = &self.mask {
-                tensor.write(&mask)?;
-            }
-            // The softmax of the mask is 1 / length at each real token.
-            let mask = Tensor::from_slice(self.shares.device(), &mask, self.shares.shape())?;
-            mask.softmax()?.cast_into(&self.shares)?;
-            self.lengths = lengths;
-        }
-        Ok(())
+        Ok(self.head.pooling.apply(&rows, &batch.shares)?)
     }
 }
 
 impl Layer {
     fn load(config: &Config, weights: &Weights, layer: &str) -> Result<Self> {
-        let (width, inner) = (config.hidden_size, config.intermediate_size);
+        let (width, inner) = (config.width, config.inner);
         let linear = |name: &str, inputs, outputs| -> Result<Linear> {
             let weight = weights.get(&format!("{layer}.{name}.weight"), &[outputs, inputs])?;
             Ok(Linear {
@@ -227,15 +199,15 @@ impl Layer {
                 activation: None,
             })
         };
-        let eps = config.layer_norm_eps;
+        let eps = config.eps;
         let norm = |name| LayerNorm::load(weights, &format!("{layer}.{name}"), width, eps);
         let part = |name| linear(&format!("attention.self.{name}"), width, width);
         let parts = [part("query")?, part("key")?, part("value")?];
         Ok(Self {
-            qkv: fuse(&parts, config.num_attention_heads)?,
+            qkv: fuse(&parts, config.heads)?,
             attention_out: linear("attention.output.dense", width, width)?,
             attention_norm: norm("attention.output.LayerNorm")?,
-            up: linear("intermediate.dense", width, inner)?.with(activation(&config.hidden_act)?),
+            up: linear("intermediate.dense", width, inner)?.with(config.activation),
             down: linear("output.dense", inner, width)?,
             norm: norm("output.LayerNorm")?,
         })

@@ -3,10 +3,12 @@
 use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use compute_conformance::{Checked, checked};
 use compute_dispatch::{DType, Device};
+
+use crate::text::tell;
 
 /// Where and how a model runs.
 #[derive(Debug, clap::Args)]
@@ -30,6 +32,21 @@ fn dtype_parser() -> impl TypedValueParser<Value = DType> {
 }
 
 impl RunArgs {
+    /// Refuses a result with a NaN or an infinity. The weights are finite, so something overflowed.
+    pub fn check_finite(&self, values: &[f32]) -> Result<()> {
+        let advice = if self.dtype == DType::F16 {
+            "; try --dtype f32"
+        } else {
+            ""
+        };
+        ensure!(
+            values.iter().all(|value| value.is_finite()),
+            "the model's result is NaN or infinite, since a value overflows {}{advice}",
+            self.dtype
+        );
+        Ok(())
+    }
+
     /// Runs `program` on the device. The status is 1 if an op was wrong, and 2 for other failures.
     pub fn run(&self, program: impl FnOnce(&Device) -> Result<()>) -> ExitCode {
         let device = match compute_dispatch::device(&self.device) {
@@ -42,7 +59,8 @@ impl RunArgs {
             (Err(error), Some(checker)) if checker.first_failure().is_some() => fail(&error, 1),
             (Err(error), _) if !is_closed_pipe(&error) => fail(&error, 2),
             (_, Some(checker)) => {
-                eprintln!("{} ops agree with the reference", checker.ops_checked());
+                let count = checker.ops_checked();
+                tell(format_args!("{count} ops agree with the reference"));
                 ExitCode::SUCCESS
             }
             (_, None) => ExitCode::SUCCESS,
@@ -56,6 +74,6 @@ fn is_closed_pipe(error: &Error) -> bool {
 }
 
 fn fail(error: &Error, status: u8) -> ExitCode {
-    eprintln!("error: {error:#}");
+    tell(format_args!("error: {error:#}"));
     ExitCode::from(status)
 }

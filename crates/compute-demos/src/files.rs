@@ -1,67 +1,100 @@
-//! The three files of a model, from a folder or the Hugging Face hub.
+//! The files of a model, from a folder or the Hugging Face hub.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use compute_dispatch::{DType, Device};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use tokenizers::Tokenizer;
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
-use crate::hub;
-use crate::weights::Weights;
+use crate::hub::Repository;
+use crate::settings::Settings;
 
-/// A folder, or else the id of a model on the hub.
-#[derive(Clone, Copy, Debug)]
-pub struct ModelFiles<'a>(pub &'a str);
+/// Where a model's files are.
+#[derive(Debug)]
+pub struct ModelFiles {
+    /// The folder or the model id, as the user gave it.
+    name: String,
+    hub: Option<Repository>,
+}
 
-impl ModelFiles<'_> {
-    /// Reads `config.json`, which must describe a model of `model_type`.
-    pub fn config<C: DeserializeOwned>(self, model_type: &str) -> Result<C> {
+impl ModelFiles {
+    /// A folder, or else the id of a model on the hub.
+    pub fn new(name: &str) -> Result<Self> {
+        let hub = (!Path::new(name).is_dir()).then(|| Repository::new(name));
+        Ok(Self {
+            name: name.into(),
+            hub: hub.transpose()?,
+        })
+    }
+
+    /// Reads `config.json`, which must describe a plain model of `model_type`.
+    pub fn config(&self, model_type: &str) -> Result<Settings> {
         let path = self.path("config.json")?;
-        let read = || {
-            let config: Value = serde_json::from_slice(&std::fs::read(&path)?)?;
-            let found = &config["model_type"];
-            ensure!(
-                found == model_type,
-                "its model_type is {found}, but this program runs \"{model_type}\""
-            );
-            Ok(C::deserialize(config)?)
-        };
-        read().with_context(|| format!("cannot use {}", path.display()))
+        let config = Settings::read(&path)?;
+        let found: String = config.need("model_type")?;
+        ensure!(
+            found == model_type,
+            "cannot use {}: its model_type is {found:?}, but this program runs {model_type:?}",
+            path.display()
+        );
+        // Any architecture may have these, and each makes it another model.
+        config.refuse_changes(&json!({
+            "auto_map": null, "pruned_heads": null, "quantization_config": null,
+            "transformers_weights": "model.safetensors",
+        }))?;
+        ensure!(
+            self.optional("adapter_config.json")?.is_none(),
+            "{} has an adapter_config.json; merge the adapter into the weights first",
+            self.name
+        );
+        Ok(config)
     }
 
-    /// Reads `tokenizer.json`. The tokenizer neither pads nor cuts a text.
-    pub fn tokenizer(self) -> Result<Tokenizer> {
-        let path = self.path("tokenizer.json")?;
-        let unusable = |error| anyhow!("cannot use {}: {error}", path.display());
-        let mut tokenizer = Tokenizer::from_file(&path).map_err(unusable)?;
-        let unpadded = tokenizer.with_padding(None);
-        unpadded.with_truncation(None).map_err(unusable)?;
-        Ok(tokenizer)
+    /// Reads a file of settings that a model need not have.
+    pub fn optional_settings(&self, file: &str) -> Result<Option<Settings>> {
+        let path = self.optional(file)?;
+        path.as_deref().map(Settings::read).transpose()
     }
 
-    /// Opens `model.safetensors`.
-    pub fn weights(self, device: &Device, dtype: DType) -> Result<Weights> {
-        Weights::open(&self.path("model.safetensors")?, device, dtype)
+    /// The path of a file that the model must have.
+    pub fn path(&self, file: &str) -> Result<PathBuf> {
+        self.first_of(&[file])
     }
 
-    fn path(self, file: &str) -> Result<PathBuf> {
-        let folder = Path::new(self.0);
-        if !folder.is_dir() {
-            return hub::fetch(self.0, file);
+    /// The path of the first of `files` that the model has. It must have one.
+    pub fn first_of(&self, files: &[&str]) -> Result<PathBuf> {
+        files.iter().try_for_each(|file| check_name(file))?;
+        match &self.hub {
+            Some(hub) => hub.first_of(files),
+            None => {
+                let found = files.iter().find_map(|file| self.in_folder(file));
+                let names = files.join(" or ");
+                found.with_context(|| format!("the folder {} has no {names}", self.name))
+            }
         }
-        let path = folder.join(file);
-        ensure!(path.is_file(), "the folder {} has no {file}", self.0);
-        Ok(path)
+    }
+
+    /// The path of a file that a model need not have.
+    pub fn optional(&self, file: &str) -> Result<Option<PathBuf>> {
+        check_name(file)?;
+        match &self.hub {
+            Some(hub) => hub.optional(file),
+            None => Ok(self.in_folder(file)),
+        }
+    }
+
+    /// A broken link counts as a file, so that it is reported and not passed over.
+    fn in_folder(&self, file: &str) -> Option<PathBuf> {
+        let path = Path::new(&self.name).join(file);
+        path.symlink_metadata().is_ok().then_some(path)
     }
 }
 
-/// The tokens of `text`, with any that the model wants around them.
-pub fn encode(tokenizer: &Tokenizer, text: &str) -> Result<Vec<u32>> {
-    let encoding = tokenizer.encode_fast(text, true);
-    Ok(encoding
-        .map_err(anyhow::Error::from_boxed)?
-        .get_ids()
-        .to_vec())
+/// Some names come from the model's own files, and a download is written where its name leads.
+fn check_name(file: &str) -> Result<()> {
+    let is_inward = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    ensure!(
+        Path::new(file).components().all(is_inward),
+        "the model names the file `{file}`, which is outside its folder"
+    );
+    Ok(())
 }

@@ -1,31 +1,74 @@
 //! GPT-2, decoded greedily with a KV cache: one graph replay for each token.
 
 use anyhow::{Result, ensure};
-use compute_dispatch::{DType, Graph, Tensor};
-use serde::Deserialize;
+use compute_dispatch::{Activation, DType, Graph, SoftmaxOptions, Tensor};
+use serde_json::json;
 
-use crate::layers::{LayerNorm, Linear, activation, attend, mask_value};
+use crate::layers::{LayerNorm, Linear, activation, attend, check_heads, mask_value};
+use crate::settings::Settings;
 use crate::weights::Weights;
 
-/// The sizes of a model, as its `config.json` names them.
-#[derive(Clone, Debug, Deserialize)]
+/// The token that ends a text, unless `config.json` names another.
+pub const END_OF_TEXT: u32 = 50256;
+
+/// The form of a model.
+#[derive(Clone, Debug)]
 pub struct Config {
-    vocab_size: usize,
-    n_positions: usize,
-    n_embd: usize,
-    n_layer: usize,
-    n_head: usize,
-    n_inner: Option<usize>,
-    activation_function: String,
-    layer_norm_epsilon: f64,
-    /// The token that stands between texts.
-    pub eos_token_id: u32,
+    words: usize,
+    positions: usize,
+    width: usize,
+    blocks: usize,
+    heads: usize,
+    inner: Option<usize>,
+    activation: Activation,
+    eps: f64,
+    /// Whether attention's scores are divided by the root of a head's size.
+    scales_by_size: bool,
+    /// Whether they are divided by the number of their block.
+    scales_by_block: bool,
+    /// Whether the words' embeddings may also give the logits.
+    is_tied: bool,
+}
+
+impl Config {
+    /// Reads a `config.json`, with the defaults of transformers.
+    pub fn read(config: &Settings) -> Result<Self> {
+        config.refuse_changes(&json!({"is_causal": true}))?;
+        // The name that other models have for a size overrides GPT-2's own.
+        let size = |common, own, default| config.get_or(common, config.get_or(own, default)?);
+        Ok(Self {
+            words: config.get_or("vocab_size", 50257)?,
+            positions: size("max_position_embeddings", "n_positions", 1024)?,
+            width: size("hidden_size", "n_embd", 768)?,
+            blocks: size("num_hidden_layers", "n_layer", 12)?,
+            heads: size("num_attention_heads", "n_head", 12)?,
+            inner: config.get("n_inner")?,
+            activation: activation(config, "activation_function", "gelu_new")?,
+            eps: config.get_or("layer_norm_epsilon", 1e-5)?,
+            scales_by_size: config.get_or("scale_attn_weights", true)?,
+            scales_by_block: config.get_or("scale_attn_by_inverse_layer_idx", false)?,
+            is_tied: config.get_or("tie_word_embeddings", true)?,
+        })
+    }
+
+    /// The factor of attention's scores in a block.
+    fn scale(&self, block: usize) -> f64 {
+        let size = if self.scales_by_size {
+            self.width / self.heads
+        } else {
+            1
+        };
+        let number = if self.scales_by_block { block + 1 } else { 1 };
+        (size as f64).powf(-0.5) / number as f64
+    }
 }
 
 /// The model, with its weights on a device.
 #[derive(Debug)]
 pub struct Gpt2 {
     words: Tensor,
+    /// The rows that give the logits; as a rule, `words` itself.
+    outputs: Tensor,
     positions: Tensor,
     blocks: Vec<Block>,
     norm: LayerNorm,
@@ -36,6 +79,7 @@ pub struct Gpt2 {
 struct Block {
     attention_norm: LayerNorm,
     qkv: Linear,
+    scale: f64,
     attention_out: Linear,
     norm: LayerNorm,
     up: Linear,
@@ -69,14 +113,17 @@ pub struct Decoder<'a> {
 impl Gpt2 {
     /// Puts the model on the device of `weights`.
     pub fn load(config: &Config, weights: &Weights) -> Result<Self> {
-        let (width, heads) = (config.n_embd, config.n_head);
-        let words = weights.get("wte.weight", &[config.vocab_size, width])?;
-        ensure!(
-            width > 0 && width.is_multiple_of(heads),
-            "config.json has a width of {width}, which cannot be split among {heads} heads"
-        );
-        let inner = config.n_inner.unwrap_or(4 * width);
-        let norm = |name: &str| LayerNorm::load(weights, name, width, config.layer_norm_epsilon);
+        let (width, heads) = (config.width, config.heads);
+        let table = |name| weights.get(name, &[config.words, width]);
+        // A tied model may be saved with either table. With both, transformers unties it.
+        let (words, outputs) = match (weights.has("wte.weight"), weights.has("lm_head.weight")) {
+            (_, false) if config.is_tied => (table("wte.weight")?, None),
+            (false, true) if config.is_tied => (table("lm_head.weight")?, None),
+            _ => (table("wte.weight")?, Some(table("lm_head.weight")?)),
+        };
+        check_heads(width, heads)?;
+        let inner = config.inner.unwrap_or(4 * width);
+        let norm = |name: &str| LayerNorm::load(weights, name, width, config.eps);
         let block = |index| {
             let linear = |name, inputs, outputs| -> Result<Linear> {
                 let weight =
@@ -91,17 +138,18 @@ impl Gpt2 {
             Ok(Block {
                 attention_norm: norm(&format!("h.{index}.ln_1"))?,
                 qkv: linear("attn.c_attn", width, 3 * width)?,
+                scale: config.scale(index),
                 attention_out: linear("attn.c_proj", width, width)?,
                 norm: norm(&format!("h.{index}.ln_2"))?,
-                up: linear("mlp.c_fc", width, inner)?
-                    .with(activation(&config.activation_function)?),
+                up: linear("mlp.c_fc", width, inner)?.with(config.activation),
                 down: linear("mlp.c_proj", inner, width)?,
             })
         };
         Ok(Self {
+            outputs: outputs.unwrap_or_else(|| words.clone()),
             words,
-            positions: weights.get("wpe.weight", &[config.n_positions, width])?,
-            blocks: (0..config.n_layer).map(block).collect::<Result<_>>()?,
+            positions: weights.get("wpe.weight", &[config.positions, width])?,
+            blocks: (0..config.blocks).map(block).collect::<Result<_>>()?,
             norm: norm("ln_f")?,
             heads,
         })
@@ -157,6 +205,7 @@ impl Gpt2 {
             x.reshape(&shape)?.transpose(0, 1)
         };
         let mask = cache.masks.gather_rows(positions)?;
+        let masking = SoftmaxOptions::new().mask(&mask);
         // Each norm also adds the last update to the residual stream `x`.
         let mut x = self.words.gather_rows(tokens)?;
         let mut update = self.positions.gather_rows(positions)?;
@@ -169,7 +218,7 @@ impl Gpt2 {
             let q = heads(&qkv.narrow(1, 0, width)?)?;
             let k = heads(&past.narrow(1, 0, width)?)?;
             let v = heads(&past.narrow(1, width, width)?)?;
-            attend([&q, &k, &v], Some(&mask), &heads(&attended)?)?;
+            attend([&q, &k, &v], block.scale, masking, &heads(&attended)?)?;
 
             let input = block
                 .norm
@@ -179,7 +228,7 @@ impl Gpt2 {
         }
         let last = |x: &Tensor| x.narrow(0, tokens.len() - 1, 1);
         let x = self.norm.of_sum(&last(&x)?, &last(&update)?)?.normalized;
-        let logits = x.matmul(&self.words.t()?)?;
+        let logits = x.matmul(&self.outputs.t()?)?;
         logits.argmax_into(1, next)?;
         Ok(logits)
     }
@@ -198,6 +247,11 @@ impl Decoder<'_> {
     /// The logits that the latest token was chosen from.
     pub fn logits(&self) -> Result<Vec<f32>> {
         Ok(self.logits.cast(DType::F32)?.to_vec()?)
+    }
+
+    /// The logit of the latest token, which is NaN if any is.
+    pub fn best_logit(&self) -> Result<f32> {
+        Ok(self.logits.max(1)?.cast(DType::F32)?.to_scalar()?)
     }
 
     fn step(&mut self) -> Result<()> {

@@ -4,6 +4,7 @@ use compute_dispatch::{
     Activation, AddNorm, GeluForm, MatmulOptions, NormOptions, Result, SoftmaxOptions, Tensor,
 };
 
+use crate::settings::Settings;
 use crate::weights::Weights;
 
 /// `x weight + bias`, with any activation, in one op.
@@ -30,14 +31,16 @@ impl Linear {
     }
 }
 
-/// The activation that a `config.json` calls `name`.
-pub fn activation(name: &str) -> anyhow::Result<Activation> {
-    Ok(match name {
-        "gelu" => Activation::Gelu(GeluForm::Erf),
-        "gelu_new" | "gelu_pytorch_tanh" => Activation::Gelu(GeluForm::Tanh),
+/// The activation that `key` of a `config.json` names.
+pub fn activation(config: &Settings, key: &str, default: &str) -> anyhow::Result<Activation> {
+    Ok(match config.get_or(key, default.to_owned())?.as_str() {
+        "gelu" | "gelu_python" => Activation::Gelu(GeluForm::Erf),
+        "gelu_new" | "gelu_fast" | "gelu_accurate" | "gelu_pytorch_tanh" | "gelu_python_tanh" => {
+            Activation::Gelu(GeluForm::Tanh)
+        }
         "relu" => Activation::Relu,
         "silu" | "swish" => Activation::Silu,
-        _ => anyhow::bail!("config.json asks for the activation `{name}`, which is not supported"),
+        _ => config.refuse(key)?,
     })
 }
 
@@ -64,20 +67,27 @@ impl LayerNorm {
     }
 }
 
-/// Scaled dot-product attention on views, into the view `out`.
+/// Checks that each head gets the same share of a token's vector.
+pub fn check_heads(width: usize, heads: usize) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        width > 0 && width.is_multiple_of(heads),
+        "config.json has a width of {width}, which cannot be split among {heads} heads"
+    );
+    Ok(())
+}
+
+/// Dot-product attention on views, into the view `out`.
 ///
-/// `q` and `out` are `[.., queries, size]`, and `k` and `v` are `[.., keys, size]`. `mask` is added
-/// to the `[.., queries, keys]` scores.
-pub fn attend([q, k, v]: [&Tensor; 3], mask: Option<&Tensor>, out: &Tensor) -> Result<()> {
-    let size = q.shape()[q.rank() - 1];
-    let scores = q.matmul_with(
-        &k.t()?,
-        MatmulOptions::new().alpha((size as f64).powf(-0.5)),
-    )?;
-    let weights = match mask {
-        Some(mask) => scores.softmax_with(SoftmaxOptions::new().mask(mask))?,
-        None => scores.softmax()?,
-    };
+/// `q` and `out` are `[.., queries, size]`, and `k` and `v` are `[.., keys, size]`. The
+/// `[.., queries, keys]` scores are multiplied by `scale`, and then masked as `masking` says.
+pub fn attend(
+    [q, k, v]: [&Tensor; 3],
+    scale: f64,
+    masking: SoftmaxOptions,
+    out: &Tensor,
+) -> Result<()> {
+    let scores = q.matmul_with(&k.t()?, MatmulOptions::new().alpha(scale))?;
+    let weights = scores.softmax_with(masking)?;
     weights.matmul_into(v, MatmulOptions::new(), out)
 }
 

@@ -2,8 +2,9 @@
 //! change a result, on any device.
 
 use anyhow::Result;
-use compute_demos::bert::Bert;
-use compute_demos::gpt2::Gpt2;
+use compute_demos::bert::{self, Bert};
+use compute_demos::gpt2::{self, Gpt2};
+use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
 use compute_dispatch::{DType, Device, Tensor, device};
 use serde_json::json;
@@ -15,7 +16,7 @@ fn bert(device: &Device) -> Result<Bert> {
         "hidden_act": "gelu", "layer_norm_eps": 1e-12,
     });
     Bert::load(
-        &serde_json::from_value(config)?,
+        &bert::Config::read(&Settings::parse(&config.to_string())?)?,
         &Weights::seeded(1, device, DType::F32),
     )
 }
@@ -26,7 +27,7 @@ fn gpt2(device: &Device) -> Result<Gpt2> {
         "activation_function": "gelu_new", "layer_norm_epsilon": 1e-5, "eos_token_id": 0,
     });
     Gpt2::load(
-        &serde_json::from_value(config)?,
+        &gpt2::Config::read(&Settings::parse(&config.to_string())?)?,
         &Weights::seeded(1, device, DType::F32),
     )
 }

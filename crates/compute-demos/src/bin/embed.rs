@@ -1,18 +1,21 @@
 //! Turns texts into vectors, or finds the lines of a file that are nearest to them.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use compute_demos::bert::Bert;
+use compute_demos::bert::{self, Bert};
 use compute_demos::cli::RunArgs;
-use compute_demos::files::{ModelFiles, encode};
+use compute_demos::files::ModelFiles;
+use compute_demos::sentence::{Prompts, Sentence};
+use compute_demos::text;
+use compute_demos::tokenizer::{self, Tokenizer};
+use compute_demos::weights::Weights;
 use compute_dispatch::{DType, Device, Tensor};
 use indicatif::ProgressBar;
 use serde_json::json;
-use tokenizers::Tokenizer;
 
 /// Prints a unit vector for each text; or, with --search, the lines nearest to it
 #[derive(Debug, Parser)]
@@ -33,6 +36,9 @@ struct Args {
     /// How many lines to print for a query
     #[arg(long, value_name = "N", default_value_t = 5, requires = "search")]
     top: usize,
+    /// Cut long texts at the model's max_seq_length, as sentence-transformers does
+    #[arg(long)]
+    truncate: bool,
     /// The texts, or the queries
     #[arg(value_name = "TEXT", required = true)]
     texts: Vec<String>,
@@ -45,42 +51,100 @@ struct Embedder {
     device: Device,
     tokenizer: Tokenizer,
     model: Bert,
+    /// The tokens at which the model's settings would cut a text, and the name of that setting.
+    cut: (usize, &'static str),
 }
+
+/// Texts with their numbers, from 1.
+type Numbered<'a> = [(usize, &'a str)];
 
 fn main() -> ExitCode {
     let args = Args::parse();
     args.run.run(|device| {
-        let corpus = args.search.as_deref().map(read_text).transpose()?;
-        let files = ModelFiles(&args.model);
-        let config = files.config("bert")?;
-        let mut embedder = Embedder {
-            device: device.clone(),
-            tokenizer: files.tokenizer()?,
-            model: Bert::load(&config, &files.weights(device, args.run.dtype)?)?,
-        };
+        let corpus = args.search.as_deref().map(text::read).transpose()?;
+        let lines = corpus.as_deref().map(numbered_lines).transpose()?;
+        let (mut embedder, prompts) = Embedder::load(&args, device)?;
         let texts: Vec<_> = (1..).zip(args.texts.iter().map(String::as_str)).collect();
-        let vectors = embedder.embed("text", &texts)?;
-        match corpus {
-            Some(corpus) => search(&args, &mut embedder, &vectors, &corpus),
-            None => print_vectors(&vectors, args.run.json),
-        }
+        let Some(lines) = lines else {
+            return print_vectors(&embedder.embed("text", &prompts.plain, &texts)?, &args.run);
+        };
+        let queries = embedder.embed("text", &prompts.query, &texts)?;
+        let vectors = embedder.embed("line", &prompts.document, &lines)?;
+        search(&args, &queries, &vectors, &lines)
     })
 }
 
-fn read_text(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+/// The lines that are not blank. One that is far too long is refused before the model is loaded.
+fn numbered_lines(corpus: &str) -> Result<Vec<(usize, &str)>> {
+    let numbered = (1..).zip(text::lines(corpus));
+    let check = |(number, line)| {
+        tokenizer::check_size(line).with_context(|| format!("cannot embed line {number}"))?;
+        Ok((number, line))
+    };
+    numbered
+        .filter(|(_, line)| !line.trim().is_empty())
+        .map(check)
+        .collect()
 }
 
 impl Embedder {
-    /// A row on the device for each numbered text. An error calls a text by `noun` and its number.
-    fn embed(&mut self, noun: &str, texts: &[(usize, &str)]) -> Result<Tensor> {
-        let mut encoded = Vec::new();
+    fn load(args: &Args, device: &Device) -> Result<(Self, Prompts)> {
+        let files = ModelFiles::new(&args.model)?;
+        let config = bert::Config::read(&files.config("bert")?)?;
+        let mut tokenizer = Tokenizer::load(&files)?;
+        let sentence = Sentence::read(&files, device, config.width)?;
+        let model = Bert::load(&config, &Weights::open(&files, "", device, args.run.dtype)?)?;
+        let cut = match sentence.max_seq_length {
+            Some(length) => (length, "max_seq_length"),
+            None => (
+                tokenizer.model_max_length()?.unwrap_or(usize::MAX),
+                "model_max_length",
+            ),
+        };
+        if sentence.do_lower_case {
+            tokenizer.lower_case()?;
+        }
+        if args.truncate {
+            tokenizer.truncate(cut.0.min(model.context()))?;
+        }
+        let embedder = Self {
+            device: device.clone(),
+            tokenizer,
+            model: model.with_head(sentence.head),
+            cut,
+        };
+        Ok((embedder, sentence.prompts))
+    }
+
+    /// Each text's row and tokens. A message calls a text by `noun` and its number.
+    fn encode(&self, noun: &str, prompt: &str, texts: &Numbered) -> Result<Vec<(u32, Vec<u32>)>> {
+        let (mut encoded, mut long) = (Vec::new(), Vec::new());
+        let (most, setting) = self.cut;
         for (row, &(number, text)) in (0u32..).zip(texts) {
-            let tokens = encode(&self.tokenizer, text)?;
-            let fits = self.model.check_length(tokens.len());
-            fits.with_context(|| format!("cannot embed {noun} {number}"))?;
+            let failure = || format!("cannot embed {noun} {number}");
+            let tokens = self
+                .tokenizer
+                .encode(&format!("{prompt}{text}"))
+                .with_context(failure)?;
+            self.model
+                .check_length(tokens.len())
+                .with_context(failure)?;
+            long.extend((tokens.len() > most).then_some(number));
             encoded.push((row, tokens));
         }
+        if let Some(first) = long.first() {
+            text::tell(format_args!(
+                "warning: {} {noun}(s), from {noun} {first} on, pass the model's `{setting}` of \
+                 {most} tokens and are embedded whole; --truncate cuts them there",
+                long.len()
+            ));
+        }
+        Ok(encoded)
+    }
+
+    /// A row on the device for each text, with `prompt` before it.
+    fn embed(&mut self, noun: &str, prompt: &str, texts: &Numbered) -> Result<Tensor> {
+        let mut encoded = self.encode(noun, prompt, texts)?;
         // Texts of like length share a batch, so that little of it is padding.
         encoded.sort_by_key(|(_, tokens)| std::cmp::Reverse(tokens.len()));
 
@@ -106,11 +170,12 @@ impl Embedder {
     }
 }
 
-fn print_vectors(vectors: &Tensor, as_json: bool) -> Result<()> {
+fn print_vectors(vectors: &Tensor, run: &RunArgs) -> Result<()> {
     let values = vectors.to_vec::<f32>()?;
+    run.check_finite(&values)?;
     let rows: Vec<&[f32]> = values.chunks(vectors.shape()[1]).collect();
     let mut out = io::stdout().lock();
-    if as_json {
+    if run.json {
         return Ok(writeln!(out, "{}", serde_json::to_string(&rows)?)?);
     }
     for row in rows {
@@ -121,17 +186,15 @@ fn print_vectors(vectors: &Tensor, as_json: bool) -> Result<()> {
 }
 
 /// The vectors stay on the device; only each query's scores come back.
-fn search(args: &Args, embedder: &mut Embedder, queries: &Tensor, corpus: &str) -> Result<()> {
-    let numbered = (1..).zip(corpus.lines());
-    let lines: Vec<_> = numbered
-        .filter(|(_, line)| !line.trim().is_empty())
-        .collect();
-    let vectors = embedder.embed("line", &lines)?;
+fn search(args: &Args, queries: &Tensor, vectors: &Tensor, lines: &Numbered) -> Result<()> {
     let mut out = io::stdout().lock();
     let mut answers = Vec::new();
     for (index, query) in args.texts.iter().enumerate() {
-        let scores = vectors.matmul(&queries.index_axis(0, index)?)?;
-        let mut ranked: Vec<_> = scores.to_vec::<f32>()?.into_iter().zip(&lines).collect();
+        let scores = vectors
+            .matmul(&queries.index_axis(0, index)?)?
+            .to_vec::<f32>()?;
+        args.run.check_finite(&scores)?;
+        let mut ranked: Vec<_> = scores.into_iter().zip(lines).collect();
         ranked.sort_by(|(first, _), (second, _)| second.total_cmp(first));
         ranked.truncate(args.top);
         if args.run.json {

@@ -6,8 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Error, Result};
 use clap::Parser;
 use compute_demos::cli::RunArgs;
-use compute_demos::files::{ModelFiles, encode};
-use compute_demos::gpt2::{Config, Gpt2};
+use compute_demos::files::ModelFiles;
+use compute_demos::generation::Generation;
+use compute_demos::gpt2::{self, Gpt2};
+use compute_demos::tokenizer::Tokenizer;
+use compute_demos::weights::Weights;
 use compute_dispatch::Device;
 use serde_json::json;
 
@@ -37,15 +40,36 @@ fn main() -> ExitCode {
 }
 
 fn generate(args: &Args, device: &Device) -> Result<()> {
-    let files = ModelFiles(&args.model);
-    let (config, tokenizer): (Config, _) = (files.config("gpt2")?, files.tokenizer()?);
-    let model = Gpt2::load(&config, &files.weights(device, args.run.dtype)?)?;
-    let mut prompt = encode(&tokenizer, &args.prompt)?;
+    let files = ModelFiles::new(&args.model)?;
+    let settings = files
+        .config("gpt2")?
+        .with_default("eos_token_id", gpt2::END_OF_TEXT);
+    let config = gpt2::Config::read(&settings)?;
+    let (generation, tokenizer) = (
+        Generation::read(&files, &settings)?,
+        Tokenizer::load(&files)?,
+    );
+    let mut prompt = tokenizer.encode(&args.prompt)?;
     if prompt.is_empty() {
-        prompt.push(config.eos_token_id);
+        prompt.push(generation.start()?);
     }
+    let model = Gpt2::load(&config, &Weights::open(&files, "", device, args.run.dtype)?)?;
     let mut decoder = model.decoder(&prompt, args.tokens)?;
+    let mut next_token = || {
+        let token = decoder.next_token()?;
+        args.run.check_finite(&[decoder.best_logit()?])?;
+        Ok(token)
+    };
+    print_text(args, &tokenizer.inner, &generation, &mut next_token)
+}
 
+/// Prints the prompt, and then each token as it comes.
+fn print_text(
+    args: &Args,
+    tokenizer: &tokenizers::Tokenizer,
+    generation: &Generation,
+    next_token: &mut dyn FnMut() -> Result<u32>,
+) -> Result<()> {
     let mut out = io::stdout().lock();
     let mut show = |text: &str| match args.run.json {
         true => Ok(()),
@@ -56,8 +80,8 @@ fn generate(args: &Args, device: &Device) -> Result<()> {
     let mut stream = tokenizer.decode_stream(true);
     let mut new_tokens = Vec::new();
     let mut shown = 0;
-    while new_tokens.len() < args.tokens && new_tokens.last() != Some(&config.eos_token_id) {
-        let token = decoder.next_token()?;
+    while new_tokens.len() < args.tokens {
+        let token = next_token()?;
         new_tokens.push(token);
         let piece = stream
             .step(token)
@@ -65,6 +89,9 @@ fn generate(args: &Args, device: &Device) -> Result<()> {
             .unwrap_or_default();
         show(&piece)?;
         shown += piece.len();
+        if generation.ends_with(token) {
+            break;
+        }
     }
     let text = tokenizer
         .decode(&new_tokens, true)
