@@ -63,6 +63,11 @@ fn functions_of_one_element() {
     check(x.relu(), |y| x.relu_into(y), &[0.0, 1.0]);
     let squares = tensor(&[4.0, 9.0], &[2]);
     check(squares.sqrt(), |y| squares.sqrt_into(y), &[2.0, 3.0]);
+    check(
+        squares.log(),
+        |y| squares.log_into(y),
+        &[1.3862944, 2.1972246],
+    );
 }
 
 #[test]

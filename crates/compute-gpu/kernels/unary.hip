@@ -17,6 +17,8 @@ struct UnaryArguments {
 
 DEVICE float exp_of(float x) { return expf(x); }
 DEVICE double exp_of(double x) { return exp(x); }
+DEVICE float log_of(float x) { return logf(x); }
+DEVICE double log_of(double x) { return log(x); }
 DEVICE float sqrt_of(float x) { return sqrtf(x); }
 DEVICE double sqrt_of(double x) { return sqrt(x); }
 DEVICE float tanh_of(float x) { return tanhf(x); }
@@ -34,6 +36,7 @@ FUNCTION(Tanh, tanh_of(x))
 FUNCTION(Silu, silu<T>(x))
 FUNCTION(Relu, relu<T>(x))
 FUNCTION(Affine, multiply_add(x, first, second))
+FUNCTION(Log, log_of(x))
 
 #define CASE(name)                                                                              \
     case Function::name:                                                                        \

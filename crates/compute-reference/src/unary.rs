@@ -26,6 +26,7 @@ pub(crate) fn apply(function: UnaryFunction, values: &mut [f64]) {
             }
             Kind::Silu => x * sigmoid(x),
             Kind::Exp => libm::exp(x),
+            Kind::Log => libm::log(x),
             Kind::Sqrt => x.sqrt(),
             Kind::Tanh => libm::tanh(x),
             Kind::Relu if x < 0.0 => 0.0,

@@ -85,6 +85,14 @@ fn element_wise_edges() -> Result<()> {
     }
     assert_same(unary(UnaryFunction::Relu)?, &[0.0, 0.0, 0.0, INFINITY, NAN]);
     assert_same(unary(UnaryFunction::Sqrt)?, &[NAN, NAN, 0.0, INFINITY, NAN]);
+    let log = run(
+        Unary::new(UnaryFunction::Log, row, row)?,
+        &[&[-1.0, -0.0, 1.0, 2.0, INFINITY]],
+    )?;
+    assert_same(
+        log,
+        &[NAN, -INFINITY, 0.0, std::f64::consts::LN_2, INFINITY],
+    );
     let (scale, shift) = (-2.0, 1.0);
     let affine = unary(UnaryFunction::Affine { scale, shift })?;
     assert_same(affine, &[INFINITY, 9.0, 1.0, -INFINITY, NAN]);

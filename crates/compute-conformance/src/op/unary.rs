@@ -20,7 +20,7 @@ enum Bound {
 fn bound(kind: UnaryKind) -> Bound {
     match kind {
         UnaryKind::GeluErf | UnaryKind::GeluTanh | UnaryKind::Silu => Bound::Ulps(8.0),
-        UnaryKind::Exp | UnaryKind::Tanh => Bound::Ulps(4.0),
+        UnaryKind::Exp | UnaryKind::Log | UnaryKind::Tanh => Bound::Ulps(4.0),
         UnaryKind::Sqrt | UnaryKind::Relu => Bound::Rounded,
         UnaryKind::Affine => Bound::Affine,
     }
@@ -38,6 +38,8 @@ const VALUES: &[Values] = &[
     // exp and SiLU leave f32 at about -104 and 89.
     Values::Between(-110.0, 95.0),
     Values::Exponents(-30.0, 8.0),
+    // Near 1, a logarithm is small and must not cancel.
+    Values::Between(0.98, 1.02),
     Values::Bits,
     Values::SPECIAL,
 ];

@@ -156,6 +156,8 @@ unary_functions! {
         /// The addend, which must be finite.
         shift,
     } = "affine",
+    /// The natural logarithm: negative infinity at either zero, and NaN below.
+    Log = "log",
 }
 
 binary_functions! {

@@ -6,7 +6,7 @@ use super::polynomial::{ROUNDER, polynomial};
 use crate::simd::Vector;
 
 /// ln 2 as a head, whose multiples up to 256 are exact, and a tail.
-const LN_2: [f32; 2] = [0.69314575, 1.4286068e-6];
+pub(super) const LN_2: [f32; 2] = [0.69314575, 1.4286068e-6];
 /// exp(r) for |r| <= ln 2 / 2.
 const EXP: [f32; 6] = [
     1.0,

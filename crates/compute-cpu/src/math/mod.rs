@@ -3,7 +3,9 @@
 
 mod exp;
 mod gelu;
+mod log;
 mod polynomial;
 
 pub(crate) use exp::{exp, exp_of_nonpositive, silu, tanh};
 pub(crate) use gelu::{gelu_erf, gelu_tanh};
+pub(crate) use log::log;

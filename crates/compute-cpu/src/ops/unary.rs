@@ -65,6 +65,9 @@ impl Apply for f32 {
             Kind::Exp => map!(math::exp),
             Kind::Tanh => map!(math::tanh),
             Kind::Silu => map!(math::silu),
+            Kind::Log => {
+                vectorize!(isa, V => map_scalars(x, y, #[inline(always)] |x| math::log(x)))
+            }
             Kind::Sqrt => vectorize!(isa, V => map_scalars(x, y, f32::sqrt)),
             Kind::Relu => vectorize!(isa, V => map_scalars(x, y, relu)),
             Kind::Affine => vectorize!(isa, V => {
@@ -89,6 +92,7 @@ impl Apply for f64 {
             Kind::Exp => map_scalars(x, y, f64::exp),
             Kind::Tanh => map_scalars(x, y, f64::tanh),
             Kind::Silu => map_scalars(x, y, |x| gated(x, sigmoid(x))),
+            Kind::Log => map_scalars(x, y, f64::ln),
             Kind::Sqrt => map_scalars(x, y, f64::sqrt),
             Kind::Relu => map_scalars(x, y, relu),
             Kind::Affine => {

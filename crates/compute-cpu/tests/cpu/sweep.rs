@@ -6,12 +6,13 @@ use rayon::prelude::*;
 
 use crate::support::devices;
 
-const BOUNDS: [(UnaryFunction, f64); 5] = [
+const BOUNDS: [(UnaryFunction, f64); 6] = [
     (UnaryFunction::Gelu(GeluForm::Erf), 8.0),
     (UnaryFunction::Gelu(GeluForm::Tanh), 8.0),
     (UnaryFunction::Exp, 4.0),
     (UnaryFunction::Tanh, 4.0),
     (UnaryFunction::Silu, 8.0),
+    (UnaryFunction::Log, 4.0),
 ];
 
 fn apply<T: Element>(device: &Device, function: UnaryFunction, x: &[T]) -> Result<Vec<T>> {
@@ -88,7 +89,7 @@ fn gelu_tanh_of_every_f32_is_within_the_bound() {
 
 #[test]
 #[ignore = "takes minutes; use --release"]
-fn exp_tanh_and_silu_of_every_f32_are_within_the_bounds() {
+fn the_other_functions_of_every_f32_are_within_the_bounds() {
     sweep(&BOUNDS[2..], 1);
 }
 

@@ -43,6 +43,9 @@ impl Tensor {
     unary_methods! {
         /// `e^x`.
         exp, exp_into = Exp;
+        /// The natural logarithm: negative infinity at either zero, and NaN below.
+        #[doc(alias = "ln")]
+        log, log_into = Log;
         /// The square root.
         sqrt, sqrt_into = Sqrt;
         /// The hyperbolic tangent.
