@@ -77,6 +77,12 @@ fn arithmetic_and_select_broadcast_every_operand() -> Result<()> {
     check(a.sub(&b), |y| a.sub_into(&b, y), &[4.0, 3.0, 10.0, 9.0]);
     check(a.mul(&b), |y| a.mul_into(&b, y), &[12.0, 18.0, 24.0, 36.0]);
     check(a.div(&b), |y| a.div_into(&b, y), &[3.0, 2.0, 6.0, 4.0]);
+    let c = tensor(&[8.0, 3.0], &[2]);
+    check(
+        a.minimum(&c),
+        |y| a.minimum_into(&c, y),
+        &[6.0, 3.0, 8.0, 3.0],
+    );
     let which = Tensor::from_slice(&cpu(), &[1u8, 0], &[2])?;
     let into = |y: &Tensor| which.select_into(&a, &b, y);
     check(which.select(&a, &b), into, &[6.0, 3.0, 12.0, 3.0]);

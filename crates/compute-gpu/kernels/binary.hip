@@ -13,12 +13,15 @@ struct BinaryArguments {
     Function function;
 };
 
+DEVICE bool has_sign(Real x) { return __float_as_uint((float)x) >> 31; }
+
 #define FUNCTION(name, value) DEVICE Real apply_##name(Real a, Real b) { return value; }
 
 FUNCTION(Add, a + b)
 FUNCTION(Sub, a - b)
 FUNCTION(Mul, a * b)
 FUNCTION(Div, a / b)
+FUNCTION(Minimum, ((a < b) | (a != a) | ((a == b) & has_sign(a))) ? a : b)
 
 #define CASE(name)                                                                    \
     case Function::name:                                                              \

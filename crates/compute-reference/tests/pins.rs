@@ -107,6 +107,9 @@ fn element_wise_edges() -> Result<()> {
         let op = Binary::new(function, spec(&[2]), spec(&[]), spec(&[2]))?;
         assert_same(run(op, &[&[6.0, 1.0], &[2.0]])?, &y);
     }
+    let minimum = Binary::new(BinaryFunction::Minimum, row, row, row)?;
+    let (a, b) = ([NAN, 1.0, 0.0, -0.0, 2.0], [1.0, NAN, -0.0, 0.0, -3.0]);
+    assert_same(run(minimum, &[&a, &b])?, &[NAN, NAN, -0.0, -0.0, -3.0]);
     Ok(())
 }
 

@@ -1,5 +1,5 @@
 use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind};
-use compute_core::{DType, Op, Result, TensorSpec, broadcast_shapes};
+use compute_core::{DType, Op, Result, Scalar, TensorSpec, broadcast_shapes};
 
 use crate::contract::{Allowed, Arithmetic};
 use crate::family::{Bounds, Family, Form, Member, Specs};
@@ -16,6 +16,8 @@ fn bound(kind: BinaryKind, arithmetic: Arithmetic, y: f64) -> Allowed {
         BinaryKind::Add | BinaryKind::Sub | BinaryKind::Mul | BinaryKind::Div => {
             arithmetic.rounded(y)
         }
+        BinaryKind::Minimum if y == 0.0 => Allowed::Bits(Scalar::Float(y).to_bytes(arithmetic.0)),
+        BinaryKind::Minimum => arithmetic.rounded(y),
     }
 }
 

@@ -169,6 +169,8 @@ binary_functions! {
     Mul = "mul",
     /// `a / b`.
     Div = "div",
+    /// The lesser. It is NaN if either is, and -0 is less than 0.
+    Minimum = "minimum",
 }
 
 impl UnaryFunction {

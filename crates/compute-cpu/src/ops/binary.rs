@@ -52,11 +52,23 @@ fn kernel<T: Float>(function: BinaryFunction) -> Kernel<T> {
         Kind::Sub => |isa, a, b, y| zip(isa, a, b, y, T::sub),
         Kind::Mul => |isa, a, b, y| zip(isa, a, b, y, T::mul),
         Kind::Div => |isa, a, b, y| zip(isa, a, b, y, T::div),
+        Kind::Minimum => |isa, a, b, y| zip(isa, a, b, y, minimum),
     }
 }
 
 pub(super) fn add<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T]) {
     zip(isa, a, b, y, T::add);
+}
+
+/// No step short-circuits, so that the loop around it is vectorised.
+#[inline(always)]
+fn minimum<T: Float>(a: T, b: T) -> T {
+    let a_is_negative = a.into().is_sign_negative();
+    if (a < b) | a.is_nan() | ((a == b) & a_is_negative) {
+        a
+    } else {
+        b
+    }
 }
 
 fn zip<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T], function: impl Fn(T, T) -> T) {

@@ -5,13 +5,13 @@ use super::operands::broadcast_spec;
 use crate::Tensor;
 
 macro_rules! binary_methods {
-    ($($name:ident, $into:ident = $function:ident, $sign:literal;)*) => {$(
-        #[doc = concat!("`self ", $sign, " other`.")]
+    ($($(#[$doc:meta])* $name:ident, $into:ident = $function:ident;)*) => {$(
+        $(#[$doc])*
         pub fn $name(&self, other: &Self) -> Result<Self> {
             self.binary(BinaryFunction::$function, other)
         }
 
-        #[doc = concat!("Writes `self ", $sign, " other` into `out`.")]
+        #[doc = concat!("Writes [`Tensor::", stringify!($name), "`] into `out`.")]
         pub fn $into(&self, other: &Self, out: &Self) -> Result<()> {
             self.binary_into(BinaryFunction::$function, other, out)
         }
@@ -22,10 +22,16 @@ macro_rules! binary_methods {
 /// works in place.
 impl Tensor {
     binary_methods! {
-        add, add_into = Add, "+";
-        sub, sub_into = Sub, "-";
-        mul, mul_into = Mul, "*";
-        div, div_into = Div, "/";
+        /// `self + other`.
+        add, add_into = Add;
+        /// `self - other`.
+        sub, sub_into = Sub;
+        /// `self * other`.
+        mul, mul_into = Mul;
+        /// `self / other`.
+        div, div_into = Div;
+        /// The lesser of each pair. It is NaN if either is, and -0 is less than 0.
+        minimum, minimum_into = Minimum;
     }
 
     fn binary(&self, function: BinaryFunction, other: &Self) -> Result<Self> {
