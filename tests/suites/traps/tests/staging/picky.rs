@@ -1,7 +1,10 @@
 //! A backend that refuses what it is told to, and what the device makes of that.
 
 use compute_conformance::Suite;
-use compute_core::{Backend, Buffer, Call, Device, DeviceInfo, DeviceKind, Op, Result};
+use compute_core::op::{BinaryFunction, BinaryInPlace};
+use compute_core::{
+    Backend, Buffer, Call, DType, Device, DeviceInfo, DeviceKind, Error, Op, Result, TensorSpec,
+};
 
 /// Passes the ops that it takes on to the CPU.
 struct Picky {
@@ -78,6 +81,23 @@ fn staged_and_decomposed_ops_conform() -> Result<()> {
 #[test]
 fn concurrent_updates_are_lost() -> Result<()> {
     trap_tests::device::concurrent_updates_are_lost(&device(plain_ops))
+}
+
+#[test]
+fn concurrent_replays_lose_updates() -> Result<()> {
+    let device = device(plain_ops);
+    let number = TensorSpec::contiguous(DType::F32, &[])?;
+    let add = BinaryInPlace::new(BinaryFunction::Add, number, number)?.into();
+    let (one, x) = (device.upload(&[1f32])?, device.upload(&[0f32])?);
+    let record = || device.record::<_, Error>(|| device.run(&add, &[&one], &[&x]));
+    let graphs = [record()?.0, record()?.0, record()?.0, record()?.0];
+    std::thread::scope(|scope| {
+        for graph in &graphs {
+            scope.spawn(|| (1..250).for_each(|_| graph.replay().unwrap()));
+        }
+    });
+    assert_eq!(x.to_vec::<f32>()?, [1000.0]);
+    Ok(())
 }
 
 #[test]
