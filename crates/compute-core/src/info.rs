@@ -69,7 +69,7 @@ pub struct GpuInfo {
 pub struct MemoryStats {
     /// Held by live buffers.
     pub in_use: usize,
-    /// Freed, and kept for reuse.
+    /// Freed, and kept for reuse. On the CPU this includes the working memory of its threads.
     pub cached: usize,
     /// The most that was ever in use.
     pub peak: usize,

@@ -1,19 +1,17 @@
 //! The [`Backend`] itself.
 
-use std::sync::Arc;
-
 use compute_core::{Backend, Call, DeviceInfo, DeviceKind, MemoryStats, Op, Result};
 
 use crate::error::DEVICE_ID;
 use crate::memory::Memory;
-use crate::pool::{Contents, Pool};
+use crate::pool::{Contents, POOLS, Pool};
 use crate::simd::{Isa, SimdLevel};
-use crate::{ops, parallel};
+use crate::{ops, parallel, scratch};
 
 pub(crate) struct Cpu {
     info: DeviceInfo,
     isa: Isa,
-    pool: Arc<Pool>,
+    pool: &'static Pool,
 }
 
 impl Cpu {
@@ -22,7 +20,7 @@ impl Cpu {
         Self {
             info: DeviceInfo::new(DEVICE_ID, name, DeviceKind::Cpu),
             isa,
-            pool: Arc::default(),
+            pool: &POOLS[isa.level() as usize],
         }
     }
 }
@@ -59,7 +57,8 @@ impl Backend for Cpu {
     }
 
     fn run(&self, mut call: Call<'_, Memory>) -> Result<()> {
-        ops::run(self.isa, &mut call)
+        let _seat = self.pool.wait_for_seat();
+        scratch::counted_in(self.pool, || ops::run(self.isa, &mut call))
     }
 
     fn memory_stats(&self) -> Result<Option<MemoryStats>> {
@@ -72,8 +71,7 @@ impl Backend for Cpu {
     }
 
     fn set_memory_cap(&self, cap: Option<usize>) -> Result<()> {
-        self.pool.set_cap(cap);
-        Ok(())
+        self.pool.set_cap(cap)
     }
 
     fn diagnostics(&self) -> Vec<(String, String)> {

@@ -15,9 +15,11 @@
 //! ```
 
 mod backend;
+mod block;
 mod convert;
 mod dtypes;
 mod error;
+mod fork;
 mod line;
 mod math;
 mod memory;
@@ -26,6 +28,7 @@ mod parallel;
 mod pool;
 mod scratch;
 mod simd;
+mod sum;
 mod view;
 mod walk;
 
@@ -68,6 +71,7 @@ pub fn device_at(level: SimdLevel) -> Result<Device> {
     static DEVICES: [OnceLock<Device>; SimdLevel::ALL.len()] =
         [const { OnceLock::new() }; SimdLevel::ALL.len()];
     let isa = Isa::new(level)?;
+    fork::watch();
     Ok(DEVICES[level as usize]
         .get_or_init(|| Device::new(Cpu::new(isa)))
         .clone())

@@ -13,6 +13,10 @@ use crate::convert::{Widen, narrow_to_bf16, narrow_to_f16};
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
 
+/// A line that may be of any length is converted in pieces of this many elements, which bounds its
+/// scratch and keeps that in the L2 cache.
+pub(crate) const PIECE: usize = 8192;
+
 /// Elements that are aligned and may be read for `'a`.
 #[derive(Clone, Copy)]
 pub(crate) struct Line<'a> {
@@ -188,6 +192,11 @@ impl<'a> LineMut<'a> {
     #[inline]
     pub fn as_line(&self) -> Line<'_> {
         self.0
+    }
+
+    #[inline]
+    pub fn part(&mut self, range: Range<usize>) -> LineMut<'_> {
+        LineMut(self.0.part(range))
     }
 
     /// Lets `fill` set the elements' bits, as any type of their size. It must set them all.

@@ -15,24 +15,32 @@ use std::time::{Duration, Instant};
 
 use compute_core::{Error, Result};
 
+use crate::pool::Pool;
+use crate::{fork, scratch};
+
 /// The least work, in nanoseconds, that is worth one more thread. Sharing costs about 4 us.
 const NANOS_PER_THREAD: f32 = 8_000.0;
 /// Enough that a thread which starts late or runs slowly holds up the others little.
 const RANGES_PER_THREAD: usize = 8;
 /// About as long as it takes to sleep and be woken.
 const SPIN: Duration = Duration::from_micros(100);
+/// Far more helpers than an op queues from one thread, so only a busy pool reaches it.
+const MOST_QUEUED: usize = 64;
 
-/// The size of the caller's pool, or 1 where the system refuses to start threads.
+/// The size of the caller's pool; or 1 where the system refuses to start threads, or a `fork` has
+/// left the global pool without them.
 pub(crate) fn threads() -> usize {
     // Left to start its global pool by itself, rayon panics on that refusal. An error with no
     // source says only that the pool is there already.
-    static HAS_GLOBAL_POOL: LazyLock<bool> = LazyLock::new(|| {
+    static POOL_GENERATION: LazyLock<Option<usize>> = LazyLock::new(|| {
         let outcome = rayon::ThreadPoolBuilder::new().build_global();
-        outcome
+        let exists = outcome
             .err()
-            .is_none_or(|error| std::error::Error::source(&error).is_none())
+            .is_none_or(|error| std::error::Error::source(&error).is_none());
+        exists.then(fork::generation)
     });
-    let has_pool = rayon::current_thread_index().is_some() || *HAS_GLOBAL_POOL;
+    let has_pool =
+        rayon::current_thread_index().is_some() || *POOL_GENERATION == Some(fork::generation());
     if has_pool {
         rayon::current_num_threads()
     } else {
@@ -84,10 +92,11 @@ pub(crate) fn each_index(count: usize, threads: usize, task: &Task<'_>) -> Resul
             .collect(),
         unfinished: AtomicUsize::new(count),
         caller: std::thread::current(),
+        memory: scratch::current_pool(),
         error: OnceLock::new(),
         panic: Mutex::new(None),
     });
-    job.work(0);
+    job.unfinished.fetch_sub(job.work(0), Ordering::Relaxed);
     job.wait();
     if let Some(payload) = job
         .panic
@@ -100,6 +109,23 @@ pub(crate) fn each_index(count: usize, threads: usize, task: &Task<'_>) -> Resul
     job.error.get().cloned().map_or(Ok(()), Err)
 }
 
+/// Queues `helper`, unless many before it have not started. Rayon cannot take a job back, so a pool
+/// whose workers all stay busy would collect helpers without end.
+fn spawn_unless_busy(helper: impl FnOnce() + Send + 'static) {
+    // A count for each of rayon's queues: every worker has its own, and all other threads share one.
+    thread_local!(static OWN: Arc<AtomicUsize> = Arc::default());
+    static SHARED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+    let own = rayon::current_thread_index().and_then(|_| OWN.try_with(Arc::clone).ok());
+    let queued = own.unwrap_or_else(|| Arc::clone(&SHARED));
+    if queued.load(Ordering::Relaxed) < MOST_QUEUED {
+        queued.fetch_add(1, Ordering::Relaxed);
+        rayon::spawn(move || {
+            queued.fetch_sub(1, Ordering::Relaxed);
+            helper();
+        });
+    }
+}
+
 struct Job {
     task: *const Task<'static>,
     /// Each thread starts on indices of its own, so that over a series of ops it tends to meet the
@@ -107,6 +133,7 @@ struct Job {
     shares: Vec<Share>,
     unfinished: AtomicUsize,
     caller: Thread,
+    memory: &'static Pool,
     error: OnceLock<Error>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
@@ -129,14 +156,25 @@ impl Share {
 }
 
 impl Job {
-    fn work(self: &Arc<Self>, thread: usize) {
+    fn help(self: &Arc<Self>, thread: usize) {
         if self.unfinished.load(Ordering::Relaxed) == 0 {
             return;
         }
+        let seat = self.memory.free_seat();
+        let finished = seat.map_or(0, |_seat| {
+            scratch::counted_in(self.memory, || self.work(thread))
+        });
+        if finished > 0 && self.unfinished.fetch_sub(finished, Ordering::Release) == finished {
+            self.caller.unpark();
+        }
+    }
+
+    /// Runs tasks until all are claimed, and says how many.
+    fn work(self: &Arc<Self>, thread: usize) -> usize {
         // Waking a thread is a system call, so the threads wake each other along a tree.
         for helper in (4 * thread + 1..self.shares.len()).take(4) {
             let job = Arc::clone(self);
-            rayon::spawn(move || job.work(helper));
+            spawn_unless_busy(move || job.help(helper));
         }
         let mut finished = 0;
         for share in self.shares[thread..].iter().chain(&self.shares[..thread]) {
@@ -145,9 +183,7 @@ impl Job {
                 finished += 1;
             }
         }
-        if finished > 0 && self.unfinished.fetch_sub(finished, Ordering::Release) == finished {
-            self.caller.unpark();
-        }
+        finished
     }
 
     fn run(&self, index: usize) {

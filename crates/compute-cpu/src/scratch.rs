@@ -1,68 +1,146 @@
 //! *Scratch* is working memory that a thread reuses from call to call.
+//!
+//! During an op a thread takes and returns it with no lock. Between ops it lies on the thread's
+//! shelf, where the pool can free it.
 
-use std::cell::RefCell;
-use std::marker::PhantomData;
+use std::cell::{Cell, RefCell};
 use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, MutexGuard, PoisonError};
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use compute_core::Result;
 
-use crate::error::out_of_memory;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct CacheLine([u8; 64]);
-
-/// Above the largest block of a matmul. Only very long rows need more, and free it again.
-const KEPT_BYTES: usize = 8 << 20;
+use crate::block::{ALIGNMENT, Block};
+use crate::pool::{Pool, Shelf, THREAD_SCRATCH};
 
 thread_local! {
-    static SPARE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
+    /// The pool of the op that this thread works on, or last worked on.
+    static POOL: Cell<Option<&'static Pool>> = const { Cell::new(None) };
+    static SPARE: RefCell<Option<Spare>> = const { RefCell::new(None) };
 }
 
-/// A slice with arbitrary contents that starts on a cache line.
+/// Runs this thread's share of an op, whose scratch counts in `pool`.
+pub(crate) fn counted_in<R>(pool: &'static Pool, work: impl FnOnce() -> R) -> R {
+    POOL.set(Some(pool));
+    let result = work();
+    _ = SPARE.try_with(|spare| spare.borrow_mut().as_mut().map(Spare::shelve));
+    result
+}
+
+pub(crate) fn current_pool() -> &'static Pool {
+    POOL.get().expect("kernels run inside `counted_in`")
+}
+
+/// The blocks that a thread owns and no [`Scratch`] has.
+struct Spare {
+    pool: &'static Pool,
+    shelf: Arc<Shelf>,
+    /// What was on the shelf, from an op's first scratch until its end.
+    at_hand: Option<Vec<Block>>,
+}
+
+impl Spare {
+    #[inline]
+    fn of<'a>(slot: &'a mut Option<Self>, pool: &'static Pool) -> &'a mut Self {
+        slot.take_if(|spare| !std::ptr::eq(spare.pool, pool));
+        slot.get_or_insert_with(|| Self {
+            pool,
+            shelf: pool.add_shelf(),
+            at_hand: None,
+        })
+    }
+
+    #[inline]
+    fn blocks(&mut self) -> &mut Vec<Block> {
+        self.at_hand
+            .get_or_insert_with(|| std::mem::take(&mut lock(&self.shelf)))
+    }
+
+    /// The smallest block that is large enough; of equals, the warmest.
+    fn take(&mut self, size: usize) -> Result<Block> {
+        let (pool, blocks) = (self.pool, self.blocks());
+        let sizes = blocks.iter().map(Block::size).enumerate().rev();
+        let fitting = sizes.filter(|&(_, held)| held >= size);
+        if let Some((index, _)) = fitting.min_by_key(|&(_, held)| held) {
+            return Ok(blocks.swap_remove(index));
+        }
+        // The new block replaces one that is too small, or all of them where memory is short.
+        pool.free_scratch(blocks.pop());
+        pool.take_scratch(size).or_else(|_| {
+            pool.free_scratch(blocks.drain(..));
+            pool.take_scratch(size)
+        })
+    }
+
+    fn shelve(&mut self) {
+        let Some(mut blocks) = self.at_hand.take() else {
+            return;
+        };
+        if blocks.iter().map(Block::size).sum::<usize>() > THREAD_SCRATCH {
+            self.pool.free_scratch(blocks.drain(..));
+        }
+        *lock(&self.shelf) = blocks;
+    }
+}
+
+impl Drop for Spare {
+    fn drop(&mut self) {
+        self.shelve();
+        self.pool.remove_shelf(&self.shelf);
+    }
+}
+
+fn lock(shelf: &Shelf) -> MutexGuard<'_, Vec<Block>> {
+    shelf.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A slice with arbitrary contents that starts on a cache line. It stays on its thread.
 pub(crate) struct Scratch<T> {
-    lines: Vec<CacheLine>,
+    block: Option<Block>,
+    first: *mut T,
     len: usize,
-    element: PhantomData<T>,
 }
 
 impl<T: Pod> Scratch<T> {
     #[inline]
     pub fn new(len: usize) -> Result<Self> {
-        let needed = len.div_ceil(size_of::<CacheLine>() / size_of::<T>());
+        const { assert!(align_of::<T>() <= ALIGNMENT) };
+        let size = len.saturating_mul(size_of::<T>());
+        let block = (size > 0).then(|| take_block(size)).transpose()?;
         Ok(Self {
-            lines: if len == 0 {
-                Vec::new()
-            } else {
-                take_spare(needed)?
-            },
+            first: block
+                .as_ref()
+                .map_or(std::ptr::dangling_mut(), |block| block.start().cast()),
+            block,
             len,
-            element: PhantomData,
         })
     }
 }
 
-fn take_spare(needed: usize) -> Result<Vec<CacheLine>> {
-    let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
-    let mut lines = spare.ok().flatten().unwrap_or_default();
-    if lines.len() < needed {
-        lines = Vec::new();
-        let bytes = needed * size_of::<CacheLine>();
-        lines
-            .try_reserve_exact(needed)
-            .map_err(|_| out_of_memory(bytes))?;
-        lines.resize(needed, CacheLine::zeroed());
+fn take_block(size: usize) -> Result<Block> {
+    let pool = current_pool();
+    let spare = SPARE.try_with(|spare| Spare::of(&mut spare.borrow_mut(), pool).take(size));
+    // While the thread exits it has no spare blocks.
+    spare.unwrap_or_else(|_| pool.take_scratch(size))
+}
+
+fn give_back(block: Block) {
+    let (pool, mut block) = (current_pool(), Some(block));
+    _ = SPARE.try_with(|spare| {
+        Spare::of(&mut spare.borrow_mut(), pool)
+            .blocks()
+            .extend(block.take())
+    });
+    if block.is_some() {
+        pool.free_scratch(block);
     }
-    Ok(lines)
 }
 
 impl<T> Drop for Scratch<T> {
+    #[inline]
     fn drop(&mut self) {
-        if (1..=KEPT_BYTES).contains(&size_of_val(self.lines.as_slice())) {
-            let lines = std::mem::take(&mut self.lines);
-            // While the thread exits there is nowhere to keep it, and it is freed.
-            let _ = SPARE.try_with(|spare| spare.borrow_mut().push(lines));
+        if let Some(block) = self.block.take() {
+            give_back(block);
         }
     }
 }
@@ -72,13 +150,15 @@ impl<T: Pod> Deref for Scratch<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        &bytemuck::cast_slice(&self.lines)[..self.len]
+        // SAFETY: the block is ours, is initialised and aligned, and holds `len` of any bits.
+        unsafe { std::slice::from_raw_parts(self.first, self.len) }
     }
 }
 
 impl<T: Pod> DerefMut for Scratch<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.len]
+        // SAFETY: as for `deref`.
+        unsafe { std::slice::from_raw_parts_mut(self.first, self.len) }
     }
 }

@@ -43,6 +43,11 @@ impl<'a> Operands<'a> for Call<'a> {
     }
 }
 
+/// Whether [`Line::read`] and [`LineMut::write`] need scratch for the rows of `operand`.
+pub(crate) fn rows_are_copied(operand: &Operand) -> bool {
+    operand.dtype().is_half() || walk::axis_from_end(operand.layout(), 0).1 != 1
+}
+
 impl<'a> Input<'a> {
     fn aligned(start: *mut u8, operand: &'a Operand) -> Result<Self> {
         let dtype = operand.dtype();

@@ -148,7 +148,8 @@ impl Device {
     /// Limits the memory that the device holds, in bytes, or lifts the limit.
     ///
     /// # Errors
-    /// [`Error::Unsupported`] if the backend keeps no count.
+    /// [`Error::InvalidArgument`] if more than `cap` is in use, or [`Error::Unsupported`] if the
+    /// backend keeps no count.
     pub fn set_memory_cap(&self, cap: Option<usize>) -> Result<()> {
         self.erased().set_memory_cap(cap)
     }

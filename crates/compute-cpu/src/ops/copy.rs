@@ -5,9 +5,10 @@ use compute_core::op::StridedCopy;
 
 use super::elementwise::{COPY_NANOS, each_block};
 use crate::dtypes::{is_stored, share};
-use crate::line::{Line, LineMut, with_bits};
+use crate::line::{Line, LineMut, PIECE, with_bits};
 use crate::simd::Isa;
 use crate::view::{Call, Operands};
+use crate::walk::pieces;
 
 pub(super) fn supports(op: &StridedCopy) -> bool {
     share(is_stored, [op.x(), op.y()])
@@ -19,5 +20,8 @@ pub(super) fn run<'a>(_: Isa, op: &'a StridedCopy, call: &mut Call<'a>) -> Resul
 }
 
 pub(super) fn copy_line(x: Line<'_>, mut y: LineMut<'_>) -> Result<()> {
-    with_bits!(x.dtype(), T => y.write_bits::<T>(|y| x.copy_bits(y)))
+    with_bits!(x.dtype(), T => pieces(x.len(), PIECE).try_for_each(|piece| {
+        let x = x.part(piece.clone());
+        y.part(piece).write_bits::<T>(|y| x.copy_bits(y))
+    }))
 }

@@ -1,4 +1,4 @@
-//! Sum, mean, max and argmax. Sums are kept in f64.
+//! Sum, mean, max and argmax. Sums are kept in f64, and added in runs.
 
 use compute_core::op::{Reduce, Reduction};
 use compute_core::{DType, Result};
@@ -10,6 +10,7 @@ use crate::line::{Float, Line, LineMut, with_float};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
+use crate::sum::RUN;
 use crate::view::{Call, Input, Operands, Output};
 use crate::walk::pieces;
 
@@ -103,7 +104,16 @@ impl Reducer {
         let (results, indices) = (&mut *results, &mut *indices);
         results.fill(self.start());
         indices.fill(0);
+        // The sums of the runs before this one.
+        let has_runs = self.sums() && self.len > RUN;
+        let mut totals = Scratch::<f64>::new(if has_runs { count } else { 0 })?;
+        totals.fill(0.0);
         for index in 0..self.len {
+            if index % RUN == 0 {
+                for (total, sum) in totals.iter_mut().zip(&mut *results) {
+                    *total += std::mem::take(sum);
+                }
+            }
             let values = &*column(index).read::<T>(self.isa)?;
             vectorize!(self.isa, V => if self.sums() {
                 for (sum, &value) in results.iter_mut().zip(values) {
@@ -116,6 +126,9 @@ impl Reducer {
                     *at = if better { index as i64 } else { *at };
                 }
             });
+        }
+        for (sum, total) in results.iter_mut().zip(&*totals) {
+            *sum += total;
         }
         self.finish(results, indices, y)
     }

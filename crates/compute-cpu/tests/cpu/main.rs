@@ -6,6 +6,7 @@ mod conformance;
 mod guard;
 mod large;
 mod level;
+mod long_rows;
 mod matmul;
 mod support;
 mod sweep;

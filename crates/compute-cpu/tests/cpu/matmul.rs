@@ -6,7 +6,7 @@ use compute_core::{DType, Op, TensorSpec};
 use crate::support::Order::{Columns, Padded, Rows, Scattered};
 use crate::support::{Data, Order, assert_within, devices, spec, with_threads};
 
-const SHAPES: [[usize; 3]; 16] = [
+const SHAPES: [[usize; 3]; 19] = [
     [1, 1, 1],
     [1, 5000, 1],
     [3, 7, 5],
@@ -23,6 +23,9 @@ const SHAPES: [[usize; 3]; 16] = [
     [199, 33, 590],
     [2100, 3, 17],
     [33, 1, 47],
+    [2, 9001, 7],
+    [3, 1100, 70],
+    [9, 1100, 130],
 ];
 
 const ORDERS: [[Order; 3]; 6] = [
@@ -72,6 +75,16 @@ fn every_kernel_is_exact_on_small_integers() {
             assert_exact(fused(product(with_options, shape, orders)));
         }
     }
+}
+
+/// The last piece of the depth has three terms.
+#[test]
+fn deep_products_are_exact() {
+    const DEPTH: usize = (1 << 16) + 3;
+    assert_exact(fused(product(DType::F32, [1, DEPTH, 67], ORDERS[0])));
+    assert_exact(fused(product(DType::BF16, [3, DEPTH, 5], ORDERS[1])));
+    assert_exact(product(DType::F16, [9, DEPTH, 8], ORDERS[5]));
+    assert_exact(fused(product(DType::F64, [2, DEPTH, 3], ORDERS[2])));
 }
 
 #[test]

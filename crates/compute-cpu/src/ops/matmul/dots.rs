@@ -1,5 +1,7 @@
 //! A few rows times a transposed B: dot products, straight from where B lies.
 
+use std::ops::Range;
+
 use compute_core::{DType, Result, bf16, f16};
 
 use super::blocked::even_step;
@@ -18,6 +20,8 @@ const MAX_HEIGHT: usize = 24;
 /// A block of A takes 256 KiB of the L2 cache. Blocks for the L1 cache cut B into shorter runs, and
 /// were a fifth slower or more.
 const A_ELEMENTS: usize = 1 << 16;
+/// The terms of a run in each lane.
+const RUN: usize = 512;
 /// Enough for the widest vector.
 const MAX_LANES: usize = 16;
 
@@ -108,19 +112,18 @@ impl Dots {
             };
             for rows in pieces(c.rows, ROWS) {
                 let a: [*const f32; ROWS] = row_starts(&self.a, rows.start);
-                // SAFETY: these are rows of A and B.
-                let sums = unsafe { tile::<V, T, ROWS, COLUMNS>(a, b, self.a.columns, &mut ahead) };
-                for (row, sums) in rows.zip(sums) {
-                    for (column, sum) in columns.clone().zip(sums) {
-                        // SAFETY: the element is part of C.
-                        let c = unsafe { &mut *c.at(row, column).cast::<f32>() };
-                        *c = self.alpha * sum
-                            + if self.beta == 0.0 {
-                                -0.0
-                            } else {
-                                self.beta * *c
-                            };
+                let mut beta = self.beta;
+                for k in pieces(self.a.columns, RUN * V::LANES) {
+                    // SAFETY: these are rows of A and B.
+                    let sums = unsafe { tile::<V, T, ROWS, COLUMNS>(a, b, k, &mut ahead) };
+                    for (row, sums) in rows.clone().zip(sums) {
+                        for (column, sum) in columns.clone().zip(sums) {
+                            // SAFETY: the element is part of C.
+                            let c = unsafe { &mut *c.at(row, column).cast::<f32>() };
+                            *c = self.alpha * sum + if beta == 0.0 { -0.0 } else { beta * *c };
+                        }
                     }
+                    beta = 1.0;
                 }
             }
         }
@@ -144,20 +147,20 @@ struct Ahead {
 }
 
 /// # Safety
-/// Each pointer is valid for `len` elements.
+/// Each pointer is valid for the elements in `depth`.
 #[inline(always)]
 unsafe fn tile<V: Register, T: Widen, const ROWS: usize, const COLUMNS: usize>(
     a: [*const f32; ROWS],
     b: [*const T; COLUMNS],
-    len: usize,
+    depth: Range<usize>,
     ahead: &mut Ahead,
 ) -> [[f32; COLUMNS]; ROWS] {
     let mut sums = [[V::splat(0.0); COLUMNS]; ROWS];
     let mut b_values = [V::splat(0.0); COLUMNS];
-    let whole = len - len % V::LANES;
+    let (len, whole) = (depth.end, depth.end - depth.len() % V::LANES);
     // SAFETY: every run ends at `len` or before.
     unsafe {
-        let mut k = 0;
+        let mut k = depth.start;
         while k < whole {
             for (values, b) in b_values.iter_mut().zip(b) {
                 // With one row the CPU's prefetcher keeps up alone, and prefetches cost 3%.

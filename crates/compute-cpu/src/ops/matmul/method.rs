@@ -4,9 +4,9 @@ use compute_core::{DType, Result};
 
 use super::blocked::{self, Blocking};
 use super::matrix::Matrix;
-use super::product::Product;
+use super::product::{MAX_DEPTH, Product};
 use super::{dots, stream};
-use crate::line::LineMut;
+use crate::line::{LineMut, PIECE};
 use crate::ops::binary;
 use crate::ops::unary::Apply;
 use crate::scratch::Scratch;
@@ -47,8 +47,11 @@ impl Product {
         let mut staged = Scratch::<T>::new(if in_place { 0 } else { c.rows * stride })?;
         if !in_place && self.beta != 0.0 {
             for (row, sums) in staged.chunks_mut(stride).enumerate() {
-                // SAFETY: the row is part of `c`.
-                sums[..c.columns].copy_from_slice(&unsafe { c.row(row) }.read(isa)?);
+                for piece in pieces(c.columns, PIECE) {
+                    // SAFETY: the row is part of `c`.
+                    let before = unsafe { c.row(row) }.part(piece.clone()).read(isa)?;
+                    sums[piece].copy_from_slice(&before);
+                }
             }
         }
         let sums = if in_place {
@@ -60,14 +63,69 @@ impl Product {
         // SAFETY: `sums` has dense rows of `T` and is exclusive; the rest is the caller's promise.
         unsafe {
             let product = Self { c: sums, ..*self };
-            match method {
-                Method::Blocked(blocking) => blocked::multiply(isa, &product, blocking)?,
-                Method::Dots => dots::multiply(isa, &product)?,
-                Method::Stream => stream::multiply(isa, &product)?,
-                Method::Double => product.multiply_f64(),
+            if product.is_deep() {
+                product.multiply_deep::<T>(isa, method)?;
+            } else {
+                product.multiply(isa, method)?;
             }
             if !in_place || self.bias.is_some() || self.activation.is_some() {
                 self.finish::<T>(isa, &sums)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// c = alpha a b + beta c.
+    ///
+    /// # Safety
+    /// As for [`Product::run`], and `c` has dense rows of the type that it computes in.
+    unsafe fn multiply(&self, isa: Isa, method: Method) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            match method {
+                Method::Blocked(blocking) => blocked::multiply(isa, self, blocking)?,
+                Method::Dots => dots::multiply(isa, self)?,
+                Method::Stream => stream::multiply(isa, self)?,
+                Method::Double => self.multiply_f64(),
+            }
+        }
+        Ok(())
+    }
+
+    /// The same in pieces of the depth, whose products are added up in f64.
+    ///
+    /// # Safety
+    /// As for [`Product::multiply`], with `T` as that type.
+    unsafe fn multiply_deep<T: Apply>(&self, isa: Isa, method: Method) -> Result<()> {
+        let Self { a, b, c, .. } = self;
+        let mut totals = Scratch::<f64>::new(c.rows * c.columns)?;
+        let mut sums = Scratch::<T>::new(totals.len())?;
+        totals.fill(0.0);
+        for k in pieces(a.columns, MAX_DEPTH) {
+            let piece = Self {
+                a: a.block(0..a.rows, k.clone()),
+                b: b.block(k, 0..b.columns),
+                c: Matrix::over(&mut sums, c.rows, c.columns, c.columns),
+                alpha: 1.0,
+                beta: 0.0,
+                ..*self
+            };
+            // SAFETY: these are parts of A and B, and the sums are ours.
+            unsafe { piece.multiply(isa, method)? };
+            for (total, &sum) in totals.iter_mut().zip(&*sums) {
+                *total += sum.into();
+            }
+        }
+        for (row, totals) in totals.chunks(c.columns).enumerate() {
+            // SAFETY: this is a dense row of C, which is exclusive.
+            let c = unsafe { std::slice::from_raw_parts_mut(c.at(row, 0).cast::<T>(), c.columns) };
+            for (c, total) in c.iter_mut().zip(totals) {
+                let kept = if self.beta == 0.0 {
+                    -0.0
+                } else {
+                    self.beta * (*c).into()
+                };
+                *c = T::from_f64(self.alpha * total + kept);
             }
         }
         Ok(())

@@ -7,6 +7,7 @@
 //! - to *pack* a block is to copy it as f32 into *panels*, each a few columns wide and row-major;
 //! - a *register tile* is the few rows and vectors of the output whose sums are in registers;
 //! - a *strip* is the rows of one register tile, across a whole block of B;
+//! - a *run* is the terms that one f32 sum takes before it is added to the output, 512 at most;
 //! - an *edge* is the rows or columns that are left over after whole register tiles.
 
 mod blocked;
@@ -31,7 +32,7 @@ use crate::walk;
 use matrix::Matrix;
 use method::Method;
 use product::Product;
-use tiling::Tiling;
+use tiling::{LARGEST, LARGEST_DEEP, Tiling};
 
 pub(super) fn supports(op: &Matmul) -> bool {
     share(is_float, [op.a(), op.b(), op.y()]) && knows_options(op)
@@ -98,13 +99,18 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<(
     let method = Method::choose(isa, &first);
     let threads = parallel::threads_for(batch as f32 * first.nanos());
     let shape = [first.c.rows, first.c.columns];
+    let largest = if first.is_deep() {
+        LARGEST_DEEP
+    } else {
+        LARGEST
+    };
     let tiling = match method {
         // matrixmultiply may round differently at the edges of what it is given.
         Method::Double => Tiling::fixed(first.c.rows, first.c.columns),
         // Streaming wants the longest runs of B that it can get.
-        Method::Stream => Tiling::new(batch, shape, threads, 1),
+        Method::Stream => Tiling::new(batch, shape, largest, threads, 1),
         // With several tiles each, a thread that wakes late holds up the others little.
-        _ => Tiling::new(batch, shape, threads, 4 * (threads - 1)),
+        _ => Tiling::new(batch, shape, largest, threads, 4 * (threads - 1)),
     };
     parallel::each_index(batch * tiling.len(), threads, &|task| {
         let (rows, columns) = tiling.tile(task % tiling.len());

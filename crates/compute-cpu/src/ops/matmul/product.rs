@@ -11,6 +11,9 @@ const FMA_NANOS: f32 = 0.02;
 const ELEMENT_NANOS: f32 = 0.1;
 const PRODUCT_NANOS: f32 = 100.0;
 
+/// The most depth that a kernel is given at once. It then adds about as many runs as a run has terms.
+pub(super) const MAX_DEPTH: usize = 1 << 16;
+
 /// `c = activation(alpha a b + beta c + bias)`, with the bias in the shape of `c`.
 #[derive(Clone, Copy)]
 pub(super) struct Product {
@@ -54,6 +57,11 @@ impl Product {
             bias: self.bias.map(|bias| bias.block(rows, columns)),
             ..self
         }
+    }
+
+    /// Whether it is too deep for its sums to stay accurate in a kernel.
+    pub fn is_deep(&self) -> bool {
+        self.a.columns > MAX_DEPTH
     }
 
     pub fn nanos(&self) -> f32 {

@@ -43,7 +43,7 @@ pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
     let last_rows = Product {
         a: a.block(0..a.rows, depth..a.columns),
         b: b.block(depth..b.rows, 0..columns),
-        beta: 1.0,
+        beta: if depth == 0 { product.beta } else { 1.0 },
         ..whole
     };
     // SAFETY: these are parts of the product.
@@ -70,6 +70,8 @@ unsafe fn multiply_whole_tiles(
     let groups = a.rows.div_ceil(MAX_ROWS);
     let tile_rows = a.rows.div_ceil(groups);
     let height = groups * tile_rows;
+    // Ending a run takes a pass over C, which counts for more the more rows there are.
+    let run = if groups == 1 { A_DEPTH } else { 2 * A_DEPTH };
     let mut all_sums = Scratch::<f32>::new(height * c.columns.min(BLOCK_COLUMNS))?;
     let mut a_panels = Scratch::<f32>::new((a.rows + 1) * A_DEPTH)?;
 
@@ -83,7 +85,7 @@ unsafe fn multiply_whole_tiles(
             let mut steps = Steps {
                 a: &a_panels,
                 a_rows: a.rows,
-                b: b.block(k, columns.clone()),
+                b: b.block(k.clone(), columns.clone()),
                 sums,
                 groups,
                 ahead,
@@ -96,24 +98,38 @@ unsafe fn multiply_whole_tiles(
                     _ => steps.run::<f32>(isa, tile_rows),
                 }
             }
-        }
-        let (alpha, beta) = (product.alpha as f32, product.beta as f32);
-        for row in 0..c.rows {
-            let first = c.at(row, columns.start).cast::<f32>();
-            // SAFETY: these are dense elements of C, which is exclusive.
-            let c = unsafe { std::slice::from_raw_parts_mut(first, columns.len()) };
-            for (c, tile) in c.chunks_mut(width).zip(sums.chunks(height * width)) {
-                for (c, sum) in c.iter_mut().zip(&tile[row * width..]) {
-                    *c = if beta == 0.0 {
-                        alpha * sum
-                    } else {
-                        alpha * sum + beta * *c
-                    };
-                }
+            if k.end.is_multiple_of(run) || k.end == depth {
+                let beta = if k.end <= run { product.beta } else { 1.0 };
+                let scales = [product.alpha as f32, beta as f32];
+                let c = c.block(0..c.rows, columns.clone());
+                // SAFETY: this is whole tiles of C, which is native and exclusive.
+                vectorize!(isa, V => unsafe { end_run::<Pair<V>>(sums, height, scales, &c) });
             }
         }
     }
     Ok(())
+}
+
+/// c = alpha sums + beta c, and the sums start again from zero. They are tiles of `height` rows.
+///
+/// # Safety
+/// `c` is native and exclusive, and `W` is as wide as a tile.
+#[inline(always)]
+unsafe fn end_run<W: Vector>(sums: &mut [f32], height: usize, [alpha, beta]: [f32; 2], c: &Matrix) {
+    for row in 0..c.rows {
+        // SAFETY: these are dense elements of C, which is exclusive.
+        let c = unsafe { std::slice::from_raw_parts_mut(c.at(row, 0).cast::<f32>(), c.columns) };
+        let tiles = sums.chunks_exact_mut(height * W::LANES);
+        for (c, tile) in c.chunks_exact_mut(W::LANES).zip(tiles) {
+            let sums = &mut tile[row * W::LANES..][..W::LANES];
+            let mut value = W::load(sums) * W::splat(alpha);
+            if beta != 0.0 {
+                value = W::load(c).quick_mul_add(W::splat(beta), value);
+            }
+            value.store(c);
+            W::splat(0.0).store(sums);
+        }
+    }
 }
 
 /// How many bytes ahead of each row of `b` to fetch.

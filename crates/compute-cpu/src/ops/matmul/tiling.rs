@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-/// Bounds the f32 copy of a tile that is kept when the output is strided or of a half type.
-const MAX_ROWS: usize = 2048;
-const MAX_ELEMENTS: usize = 1 << 20;
+/// The most rows and elements of a tile. They bound the f32 copy of it that is kept when the output
+/// is strided or of a half type.
+pub(super) const LARGEST: [usize; 2] = [2048, 1 << 20];
+/// The same for a deep product, which keeps four times the bytes for each element.
+pub(super) const LARGEST_DEEP: [usize; 2] = [512, 1 << 18];
 /// Whole register tiles, and whole cache lines of the output.
 const ROW_STEP: usize = 6;
 const COLUMN_STEP: usize = 64;
@@ -54,11 +56,12 @@ impl Tiling {
     pub fn new(
         batch: usize,
         [rows, columns]: [usize; 2],
+        [max_rows, max_elements]: [usize; 2],
         threads: usize,
         least_tasks: usize,
     ) -> Self {
-        let rows = Cut::new(rows, ROW_STEP, MAX_ROWS);
-        let columns = Cut::new(columns, COLUMN_STEP, MAX_ELEMENTS / rows.part_len());
+        let rows = Cut::new(rows, ROW_STEP, max_rows);
+        let columns = Cut::new(columns, COLUMN_STEP, max_elements / rows.part_len());
         let mut tiling = Self { rows, columns };
         loop {
             let tasks = batch * tiling.len();

@@ -1,95 +1,44 @@
-//! Softmax, with scale and masks.
+//! The arithmetic of softmax, on slices.
 
-use compute_core::Result;
-use compute_core::op::Softmax;
-
-use crate::dtypes::{is_float, share, suits};
-use crate::line::{Float, Values, with_float};
+use crate::line::Float;
 use crate::math::exp_of_nonpositive;
-use crate::parallel;
 use crate::simd::{Isa, Register, Vector, each_vector, prefetch_vector, vectorize};
-use crate::view::{Call, Operands};
-use crate::walk::{self, MAX_SPAN_ROWS};
+use crate::sum::sum_in_runs;
 
-/// Roughly the time for one row, and for each of its elements.
-const ROW_NANOS: f32 = 40.0;
-const NANOS: f32 = 0.4;
-
-pub(super) fn supports(op: &Softmax) -> bool {
-    share(is_float, [op.x(), op.y()]) && suits(op.mask(), op.x())
-}
-
-pub(super) fn run<'a>(isa: Isa, op: &'a Softmax, call: &mut Call<'a>) -> Result<()> {
-    with_float!(op.x().dtype(), T => run_as::<T>(isa, op, call))
-}
-
-fn run_as<'a, T: Probabilities>(isa: Isa, op: &'a Softmax, call: &mut Call<'a>) -> Result<()> {
-    let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
-    let mask = op.mask().map(|mask| call.view(mask)).transpose()?;
-    let [width, height] = [0, 1].map(|back| walk::axis_from_end(x.layout(), back).0);
-
-    let span = walk::span_rows([x.layout(), y.layout()]);
-
-    let row_nanos = ROW_NANOS + width as f32 * NANOS;
-    parallel::each_range(walk::count(x.layout(), 1), row_nanos, &|range| {
-        let mut mask_lines = mask.map(|mask| mask.rows(range.clone()));
-        let mut masks: [Option<Values<'_, T>>; MAX_SPAN_ROWS] = Default::default();
-        // SAFETY: no other task has these rows.
-        let spans = x
-            .spans(range.clone(), span)
-            .zip(unsafe { y.spans(range.clone(), span) });
-        for (first, (x, mut y)) in range.clone().step_by(span).zip(spans) {
-            let x = x.read(isa)?;
-            let count = span.min(range.end - first);
-            for (mask, line) in masks[..count]
-                .iter_mut()
-                .zip(mask_lines.iter_mut().flatten())
-            {
-                *mask = Some(line.read(isa)?);
-            }
-            let mut rows = [Scores {
-                x: &[],
-                scale: op.scale(),
-                mask: None,
-            }; MAX_SPAN_ROWS];
-            for (index, row) in rows[..count].iter_mut().enumerate() {
-                let visible = match op.causal() {
-                    true => ((first + index) % height + 1 + width).saturating_sub(height),
-                    false => width,
-                };
-                (row.x, row.mask) = (&x[index * width..][..visible], masks[index].as_deref());
-            }
-            y.write(isa, |y| {
-                T::softmax(isa, &rows[..count], width, y);
-                for (row, y) in rows.iter().zip(y.chunks_mut(width)).filter(|_| op.causal()) {
-                    let spoilt = y[..row.x.len()]
-                        .first()
-                        .copied()
-                        .filter(|first| first.is_nan());
-                    y[row.x.len()..].fill(spoilt.unwrap_or(T::zeroed()));
-                }
-            })?;
-        }
-        Ok(())
-    })
-}
-
-/// The visible part of one row of `scale * x + mask`.
+/// One row of `scale * x + mask` as far as it is visible, or a piece of that.
 #[derive(Clone, Copy)]
-struct Scores<'a, T> {
-    x: &'a [T],
-    scale: f64,
-    mask: Option<&'a [T]>,
+pub(super) struct Scores<'a, T> {
+    pub x: &'a [T],
+    pub scale: f64,
+    pub mask: Option<&'a [T]>,
 }
 
-trait Probabilities: Float {
+pub(super) trait Probabilities: Float {
     /// Sets the visible part of each row of `y`.
     fn softmax(isa: Isa, rows: &[Scores<'_, Self>], width: usize, y: &mut [Self]);
+
+    /// The largest score. It is not finite if they need f64. `spare` has their length.
+    fn largest(isa: Isa, scores: &Scores<'_, Self>, spare: &mut [Self]) -> f64;
+
+    /// Like [`Scores::terms_in_f64`], with a finite `max` from [`Probabilities::largest`].
+    fn terms(isa: Isa, scores: &Scores<'_, Self>, max: f64, terms: &mut [Self]) -> f64;
 }
 
 impl Probabilities for f32 {
     fn softmax(isa: Isa, rows: &[Scores<'_, f32>], width: usize, y: &mut [f32]) {
         vectorize!(isa, V => softmax_rows::<<V as Register>::Wide>(rows, width, y));
+    }
+
+    fn largest(isa: Isa, scores: &Scores<'_, f32>, spare: &mut [f32]) -> f64 {
+        vectorize!(isa, V => store_scores::<<V as Register>::Wide>(scores, spare)).into()
+    }
+
+    fn terms(isa: Isa, scores: &Scores<'_, f32>, max: f64, terms: &mut [f32]) -> f64 {
+        let cached = [terms.as_ptr(); 2];
+        vectorize!(isa, V => {
+            store_scores::<<V as Register>::Wide>(scores, terms);
+            exponentiate::<<V as Register>::Wide>(max as f32, terms, cached)
+        })
     }
 }
 
@@ -98,6 +47,14 @@ impl Probabilities for f64 {
         for (row, y) in rows.iter().zip(y.chunks_mut(width)) {
             softmax_in_f64(row, &mut y[..row.x.len()]);
         }
+    }
+
+    fn largest(_: Isa, scores: &Scores<'_, f64>, _: &mut [f64]) -> f64 {
+        scores.largest_in_f64()
+    }
+
+    fn terms(_: Isa, scores: &Scores<'_, f64>, max: f64, terms: &mut [f64]) -> f64 {
+        scores.terms_in_f64(max, terms)
     }
 }
 
@@ -196,29 +153,42 @@ fn exponentiate<V: Vector>(
     total
 }
 
+impl<T: Float> Scores<'_, T> {
+    fn in_f64(&self) -> impl ExactSizeIterator<Item = f64> {
+        let score = |(column, &x): (usize, &T)| match self.mask {
+            Some(mask) => self.scale.mul_add(x.into(), mask[column].into()),
+            None => self.scale * x.into(),
+        };
+        self.x.iter().enumerate().map(score)
+    }
+
+    pub fn largest_in_f64(&self) -> f64 {
+        self.in_f64().fold(f64::NEG_INFINITY, larger)
+    }
+
+    /// Sets `terms` to exp(score - max), and returns their sum.
+    pub fn terms_in_f64(&self, max: f64, terms: &mut [T]) -> f64 {
+        sum_in_runs(terms.iter_mut().zip(self.in_f64()).map(|(term, score)| {
+            let value = (score - max).exp();
+            *term = T::from_f64(value);
+            value
+        }))
+    }
+}
+
+/// NaN wins.
+pub(super) fn larger(a: f64, b: f64) -> f64 {
+    if b > a || b.is_nan() { b } else { a }
+}
+
 /// Also takes the rows whose scores overflow f32, or are all masked.
 #[inline(never)]
 fn softmax_in_f64<T: Float>(scores: &Scores<'_, T>, y: &mut [T]) {
-    let wide = || {
-        scores
-            .x
-            .iter()
-            .enumerate()
-            .map(|(column, &x)| match scores.mask {
-                Some(mask) => scores.scale.mul_add(x.into(), mask[column].into()),
-                None => scores.scale * x.into(),
-            })
-    };
-    if wide().all(|score| score == f64::NEG_INFINITY) {
+    let max = scores.largest_in_f64();
+    if max == f64::NEG_INFINITY {
         return y.fill(T::zeroed());
     }
-    let max = wide().fold(f64::NEG_INFINITY, f64::max);
-    let mut total = 0.0;
-    for (y, score) in y.iter_mut().zip(wide()) {
-        let term = (score - max).exp();
-        total += term;
-        *y = T::from_f64(term);
-    }
+    let total = scores.terms_in_f64(max, y);
     for y in y {
         *y = T::from_f64((*y).into() / total);
     }
