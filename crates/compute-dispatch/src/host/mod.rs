@@ -4,6 +4,7 @@ mod copies;
 mod job;
 mod region;
 mod tiles;
+mod turn;
 mod view;
 mod weight;
 

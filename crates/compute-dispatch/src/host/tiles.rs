@@ -1,9 +1,11 @@
-//! Runs a job on a device that may have too little memory for all of it.
+//! Runs a job on a device that may have too little memory for all of it, in *tiles*: parts of the
+//! output with the inputs that they need.
 
 use compute_core::{Device, Error, Result};
 
 use super::job::Job;
 use super::region::refuse_recording;
+use super::turn::Turn;
 
 /// A larger job asks how much memory is free before it starts. A smaller one just tries, since
 /// the question is a call into the driver.
@@ -31,25 +33,25 @@ impl<'a> Tiles<'a> {
     /// Runs what is left on `device`, and halves any part that does not fit, down to `least` bytes.
     /// After an error, what is left can still run elsewhere: no part runs twice.
     pub(crate) fn run(&mut self, device: &Device, least: usize) -> Result<()> {
-        let mut room = usize::MAX;
-        let mut is_first = true;
+        // A shortage may be of other calls' making, so only one that is met alone halves a part.
+        let (mut known_room, mut alone) = (None, false);
         while let Some(job) = self.pending.last() {
             if let Some(result) = job.run_in_place(device) {
                 result?;
                 self.finish_one();
                 continue;
             }
-            if std::mem::take(&mut is_first) {
-                room = prepare(job, device)?;
-            }
+            let _turn = Turn::take(device, alone);
+            let room = known_room.map_or_else(|| prepare(job, device), Ok)?;
+            known_room = Some(room);
             let footprint = job.footprint(device);
             let halves = || (footprint > least).then(|| job.halves(device)).flatten();
             let halves = match (footprint > room).then(halves).flatten() {
-                Some(halves) => halves,
+                Some(halves) => Ok(halves),
                 None => match job.run_through_copies(device) {
                     Err(error @ Error::OutOfMemory { .. }) => {
-                        room = room.min(footprint / 4 * 3);
-                        halves().ok_or(error)?
+                        known_room = Some(room.min(footprint / 4 * 3));
+                        halves().ok_or(error)
                     }
                     result => {
                         result?;
@@ -58,8 +60,13 @@ impl<'a> Tiles<'a> {
                     }
                 },
             };
-            self.pending.pop();
-            self.pending.extend(halves.into_iter().rev());
+            if alone {
+                let [first, second] = halves?;
+                self.pending.pop();
+                self.pending.extend([second, first]);
+            } else {
+                (known_room, alone) = (None, true);
+            }
         }
         Ok(())
     }
