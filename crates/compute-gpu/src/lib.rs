@@ -17,6 +17,7 @@ pub mod cache;
 mod custom;
 #[doc(hidden)]
 pub mod driver;
+mod fork;
 mod interop;
 mod parallel;
 mod plan;

@@ -5,7 +5,7 @@ use once_cell::sync::OnceCell;
 
 use crate::driver::{Vendor, VendorReport};
 use crate::runtime::Gpu;
-use crate::{cache, parallel, plan};
+use crate::{cache, fork, parallel, plan};
 
 /// One vendor's devices. Each is opened once and never closed: vendors' teardown crashes at exit.
 pub struct Registry {
@@ -72,7 +72,12 @@ impl Registry {
     }
 
     fn cells(&self) -> Result<&[OnceCell<Device>]> {
-        let create = || Ok(vec![OnceCell::new(); self.vendor.device_count()?].into());
+        fork::check(|| self.vendor.name())?;
+        let create = || {
+            let count = self.vendor.device_count()?;
+            fork::watch();
+            Ok(vec![OnceCell::new(); count].into())
+        };
         self.devices.get_or_try_init(create).map(AsRef::as_ref)
     }
 }

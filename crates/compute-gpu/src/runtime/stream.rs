@@ -10,6 +10,7 @@ use super::bad_index::{Log, Reports};
 use super::staging::Ring;
 use crate::blas::Blas;
 use crate::driver::{DevicePtr, Driver, Handle};
+use crate::fork;
 use crate::parallel::lock;
 
 /// Shared by the captures of all devices.
@@ -134,6 +135,8 @@ impl Runtime {
     /// This can still fail after `work` has succeeded, so `work` must give what it creates to an
     /// owner rather than return it. It must not trace: a subscriber may use the device.
     pub(super) fn with_stream<R>(&self, work: impl FnOnce(&mut Stream) -> Result<R>) -> Result<R> {
+        // Before the lock, which a thread of the parent may have held.
+        self.check_alive()?;
         let mut stream = lock(&self.stream);
         self.check_alive()?;
         let result = bound(self.driver, || work(&mut stream));
@@ -150,6 +153,7 @@ impl Runtime {
 
     #[inline]
     pub(super) fn check_alive(&self) -> Result<()> {
+        fork::check(|| self.id())?;
         self.lost.get().map_or(Ok(()), |cause| {
             let (device, cause) = (self.id().into(), cause.clone());
             Err(Error::DeviceLost { device, cause })
