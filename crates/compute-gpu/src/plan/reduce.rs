@@ -24,6 +24,8 @@ const REDUCTIONS: [Reduction; 4] = [
 const THREADS: usize = 256;
 /// The kernel's four loads, each a vector of 16-bit elements.
 const ELEMENTS_PER_THREAD: usize = 32;
+/// Keeps each of a thread's four running sums to 512 terms, and so its error small.
+const MOST_PER_THREAD: usize = 2048;
 /// As many blocks as a compute unit can hold.
 const BLOCKS_PER_UNIT: usize = 8;
 const PARTIAL_SIZE: usize = 16;
@@ -88,7 +90,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
     let least_width = THREADS / per_block * ELEMENTS_PER_THREAD;
     let segment_width = width
         .div_ceil(wanted_segments)
-        .next_multiple_of(least_width);
+        .next_multiple_of(least_width)
+        .min(THREADS / per_block * MOST_PER_THREAD);
     let segments = width.div_ceil(segment_width);
 
     let strides = |strides: &[isize]| innermost_first(strides.iter().map(|&stride| stride as i64));

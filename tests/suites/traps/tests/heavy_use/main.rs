@@ -37,7 +37,7 @@ macro_rules! traps {
     )*};
 }
 
-/// The traps of every backend that keeps a pool. The second attribute goes on the largest.
+/// The traps of every backend that keeps a pool. The second attribute goes on the largest ones.
 macro_rules! pooled {
     ($run:expr; [$(#[$usual:meta])?], [$(#[$large:meta])?]) => {
         traps!($run;
@@ -48,6 +48,7 @@ macro_rules! pooled {
             $(#[$usual])? sums::a_long_reduction_drifts,
             $(#[$usual])? sums::a_long_product_of_one_row_drifts,
             $(#[$large])? sums::a_long_product_of_ones_stalls,
+            $(#[$large])? sums::a_long_reduction_of_many_rows_drifts,
             $(#[$usual])? fork::a_forked_child_hangs,
         );
     };

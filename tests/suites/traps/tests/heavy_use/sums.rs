@@ -71,6 +71,16 @@ pub fn a_long_reduction_drifts(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// There are rows enough to fill a small card, which therefore has no need to cut them for speed.
+pub fn a_long_reduction_of_many_rows_drifts(device: &Device) -> Result<()> {
+    const LEN: usize = 1 << 22;
+    let term = Tensor::full(device, DType::F32, &[1, 1], 0.1)?;
+    let sums = term.broadcast_to(&[32, LEN])?.sum(1)?;
+    let error = worst_error(sums.to_vec::<f32>()?, 0.1 * LEN as f64);
+    assert!(error < 1e-5, "{error:e}");
+    Ok(())
+}
+
 pub fn long_sums_of_f64_drift(device: &Device) -> Result<()> {
     const LEN: usize = 1 << 20;
     let sums = Tensor::full(device, DType::F64, &[LEN, 8], 0.1)?.sum(0)?;
