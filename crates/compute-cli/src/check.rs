@@ -6,12 +6,15 @@ use std::time::Instant;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
-use compute_conformance::{Outcome, Report, Suite, op_names};
+use compute_conformance::{Report, Suite, op_names};
 use compute_core::{DType, Device};
+use compute_gpu::{kernel_stats, vendor_blas, with_own_gemm};
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::{Value, json};
 
+use crate::bench::brief::Timings;
+use crate::findings::{Extras, Findings, Table};
 use crate::info::Description;
+use crate::quick::{self, Coverage};
 use crate::{DeviceArg, Result, Verdict, note, print};
 
 /// The seconds between lines of progress, where there is no terminal to draw a bar on.
@@ -21,6 +24,9 @@ const PROGRESS_PERIOD: u64 = 10;
 pub(crate) struct CheckArgs {
     #[command(flatten)]
     device: DeviceArg,
+    /// Reach every kind of kernel with few compiles, then time a few ops: the report for a bug
+    #[arg(long, conflicts_with_all = ["cases", "op", "dtype"])]
+    quick: bool,
     /// Generate other cases
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -62,45 +68,54 @@ pub(crate) fn run(args: &CheckArgs) -> Result<Verdict> {
     if let Some(threads) = args.threads {
         suite = suite.threads(threads);
     }
-    let start = Instant::now();
-    let report = run_showing_progress(&suite, &device)?;
-    let seconds = start.elapsed().as_secs_f64();
-
-    let description = Description::of_open(&device);
-    if args.json {
-        let results: Vec<_> = report.outcomes().iter().map(outcome_json).collect();
-        print(json!({
-            "version": env!("CARGO_PKG_VERSION"),
-            "device": device.id(),
-            "info": description.to_json(),
-            "seed": args.seed,
-            "passed": report.passed(),
-            "cases_passed": report.outcomes().iter().map(Outcome::cases_passed).sum::<usize>(),
-            "seconds": seconds,
-            "results": results,
-        }))?;
+    let findings = if args.quick {
+        check_quickly(args, &device, &suite)?
     } else {
-        let (version, os, arch) = (
-            env!("CARGO_PKG_VERSION"),
-            std::env::consts::OS,
-            std::env::consts::ARCH,
-        );
-        print(format_args!(
-            "compute {version} on {os} {arch}\n{description}\n"
-        ))?;
-        print(format_args!("{report}, in {seconds:.1} s"))?;
-        if let Some(path) = report.failures().find_map(|failure| failure.path()) {
-            let path = path.display();
-            print(format_args!(
-                "To replay: compute run {path} --device {device} -o out.safetensors"
-            ))?;
-        }
+        let start = Instant::now();
+        let report = run_showing_progress(&suite, &device)?;
+        let tables = vec![Table::new(None, false, report, start)];
+        let extras = None;
+        Findings { tables, extras }
+    };
+
+    let description = Description::of_open(&device).with_installation();
+    if args.json {
+        print(findings.to_json(args.seed, &device, &description))?;
+    } else {
+        findings.print(&device, &description)?;
     }
-    Ok(if report.passed() {
+    Ok(if findings.passed() {
         Verdict::Fine
     } else {
         Verdict::Wrong
     })
+}
+
+fn check_quickly(args: &CheckArgs, device: &Device, suite: &Suite) -> Result<Findings> {
+    let mut tables = Vec::new();
+    for part in quick::choose(device, suite.clone())? {
+        let (start, suite) = (Instant::now(), suite.clone().only(part.cases));
+        let forced = part.own_gemm && vendor_blas(device).is_some();
+        let report = if forced {
+            // The same cases may fail on the vendor's BLAS too, and their files have the same names.
+            let suite = suite.save_failures(args.save.join("own-gemm"));
+            with_own_gemm(device, || run_showing_progress(&suite, device))
+        } else {
+            run_showing_progress(&suite, device)
+        };
+        tables.push(Table::new(Some(part.title), forced, report?, start));
+    }
+    let coverage = Coverage::of(device, &tables[0].report);
+    let timings = Timings::take(device);
+    let modules = kernel_stats(device)
+        .ok()
+        .map(|stats| stats.compiled + stats.from_disk);
+    let extras = Some(Extras {
+        coverage,
+        timings,
+        modules,
+    });
+    Ok(Findings { tables, extras })
 }
 
 fn run_showing_progress(suite: &Suite, device: &Device) -> Result<Report> {
@@ -118,23 +133,4 @@ fn run_showing_progress(suite: &Suite, device: &Device) -> Result<Report> {
     });
     bar.finish_and_clear();
     Ok(report?)
-}
-
-fn outcome_json(outcome: &Outcome) -> Value {
-    let failure = outcome.failure().map(|failure| {
-        json!({
-            "fault": failure.fault().name(),
-            "explanation": failure.to_string(),
-            "case_file": failure.path().map(|path| path.display().to_string()),
-        })
-    });
-    json!({
-        "op": outcome.op(),
-        "dtype": outcome.dtype().name(),
-        "cases_passed": outcome.cases_passed(),
-        "passed": failure.is_none(),
-        "error_at_worst_share": outcome.accuracy().error_at_worst_share(),
-        "worst_share_of_bound": outcome.accuracy().worst_share(),
-        "failure": failure,
-    })
 }

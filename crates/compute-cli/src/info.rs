@@ -125,6 +125,17 @@ impl Description {
         }
     }
 
+    /// Adds what is known of its vendor's installation.
+    pub(crate) fn with_installation(mut self) -> Self {
+        let installation = match self.info.id.split_once(':') {
+            Some(("rocm", _)) => compute_rocm::report().diagnostics,
+            Some(("cuda", _)) => compute_cuda::report().diagnostics,
+            _ => Vec::new(),
+        };
+        self.diagnostics.extend(installation);
+        self
+    }
+
     fn of_card(info: DeviceInfo) -> Self {
         match compute_dispatch::device(&info.id) {
             Ok(device) => Self::of_open(&device),

@@ -3,8 +3,10 @@
 mod bench;
 mod case;
 mod check;
+mod findings;
 mod info;
 mod kernels;
+mod quick;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

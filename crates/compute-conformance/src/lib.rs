@@ -57,4 +57,6 @@ pub use finding::Fault;
 pub use op::op_names;
 pub use report::{Outcome, Report};
 pub use strategy::cases;
+#[doc(hidden)]
+pub use suite::NamedCase;
 pub use suite::{Suite, assert_conforms};

@@ -8,10 +8,12 @@ use std::thread;
 
 use compute_core::{DType, Device, Error, Op, Result};
 
+use crate::case::Case;
 use crate::check::check;
 use crate::failure::Failure;
 use crate::file::CaseFile;
 use crate::op::{self, Entry};
+use crate::problem::Problem;
 use crate::report::{Outcome, Report};
 use crate::{assemble, execute};
 
@@ -54,6 +56,16 @@ pub struct Suite {
     threads: Option<usize>,
     require_all: bool,
     folder: Option<PathBuf>,
+    given: Option<Vec<NamedCase>>,
+}
+
+/// A case, with the row and column of the report that it counts towards.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct NamedCase {
+    pub name: &'static str,
+    pub dtype: DType,
+    pub case: Case,
 }
 
 impl Suite {
@@ -106,6 +118,27 @@ impl Suite {
     pub fn save_failures(self, folder: impl Into<PathBuf>) -> Self {
         let folder = Some(folder.into());
         Self { folder, ..self }
+    }
+
+    /// The cases that it would run, for a caller that chooses among them.
+    #[doc(hidden)]
+    pub fn generate(&self) -> Result<Vec<NamedCase>> {
+        let mut cases = Vec::new();
+        for group in self.groups()? {
+            let (name, dtype) = group.name_and_dtype();
+            for number in 0..group.count {
+                let case = Case(group.problem(self.seed, number)?);
+                cases.push(NamedCase { name, dtype, case });
+            }
+        }
+        Ok(cases)
+    }
+
+    /// Runs these cases in place of generated ones. Those of a name and dtype must be neighbours.
+    #[doc(hidden)]
+    pub fn only(self, cases: Vec<NamedCase>) -> Self {
+        let given = Some(cases);
+        Self { given, ..self }
     }
 
     /// Runs the cases. Each op and dtype stops at its first failure, and shrinks it.
@@ -166,7 +199,16 @@ impl Suite {
         })
     }
 
-    fn groups(&self) -> Result<Vec<Group>> {
+    fn groups(&self) -> Result<Vec<Group<'_>>> {
+        if let Some(given) = &self.given {
+            let alike = given.chunk_by(|a, b| (a.name, a.dtype) == (b.name, b.dtype));
+            let groups = alike.map(|cases| Group {
+                cases: Cases::Given(cases),
+                count: cases.len(),
+                outcome: Mutex::new(Outcome::new(cases[0].name, cases[0].dtype)),
+            });
+            return Ok(groups.collect());
+        }
         self.ops
             .iter()
             .try_for_each(|name| op::member(name).map(drop))?;
@@ -194,7 +236,7 @@ impl Suite {
         let weights: usize = chosen.iter().map(|(entry, _)| entry.0.weight).sum();
         let total = self.cases.unwrap_or(weights * CASES_PER_WEIGHT);
         let group = |(entry, dtype): (&'static Entry, DType)| Group {
-            entry,
+            cases: Cases::Generated(entry),
             count: total
                 .saturating_mul(entry.0.weight)
                 .div_ceil(weights)
@@ -204,12 +246,11 @@ impl Suite {
         Ok(chosen.into_iter().map(group).collect())
     }
 
-    fn run_case(&self, device: &Device, group: &Group, number: usize) -> Result<()> {
-        let dtype = match &*group.outcome() {
-            outcome if outcome.failed_before(number) => return Ok(()),
-            outcome => outcome.dtype(),
-        };
-        let problem = assemble::numbered(group.entry, dtype, self.seed, number)?;
+    fn run_case(&self, device: &Device, group: &Group<'_>, number: usize) -> Result<()> {
+        if group.outcome().failed_before(number) {
+            return Ok(());
+        }
+        let problem = group.problem(self.seed, number)?;
         let mandatory = self.require_all || matches!(problem.op, Op::Copy(_));
         if !mandatory && !device.supports(&problem.op) {
             group.outcome().skipped += 1;
@@ -253,13 +294,32 @@ fn guard(number: usize) -> usize {
 }
 
 /// The cases of one op and dtype.
-struct Group {
-    entry: &'static Entry,
+struct Group<'a> {
+    cases: Cases<'a>,
     count: usize,
     outcome: Mutex<Outcome>,
 }
 
-impl Group {
+enum Cases<'a> {
+    Generated(&'static Entry),
+    Given(&'a [NamedCase]),
+}
+
+impl Group<'_> {
+    fn name_and_dtype(&self) -> (&'static str, DType) {
+        let outcome = self.outcome();
+        (outcome.op(), outcome.dtype())
+    }
+
+    fn problem(&self, seed: u64, number: usize) -> Result<Problem> {
+        match self.cases {
+            Cases::Generated(entry) => {
+                assemble::numbered(entry, self.name_and_dtype().1, seed, number)
+            }
+            Cases::Given(cases) => Ok(cases[number].case.0.clone()),
+        }
+    }
+
     fn outcome(&self) -> MutexGuard<'_, Outcome> {
         self.outcome.lock().unwrap_or_else(PoisonError::into_inner)
     }

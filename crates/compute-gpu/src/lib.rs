@@ -23,6 +23,8 @@ mod parallel;
 mod plan;
 mod registry;
 mod runtime;
+#[doc(hidden)]
+pub mod survey;
 
 pub use custom::{Kernel, KernelLaunch, KernelSource, KernelTensor};
 pub use driver::VendorReport;

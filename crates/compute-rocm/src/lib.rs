@@ -17,7 +17,7 @@
 //! ```
 //!
 //! It is tested on a simulator and against AMD's compiler, headers and rocBLAS, but has not run on
-//! an AMD card. `compute check --device rocm:0` checks it on yours.
+//! an AMD card. `compute check --quick --device rocm:0` checks it on yours.
 
 mod abilities;
 mod architecture;

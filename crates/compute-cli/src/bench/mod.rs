@@ -1,5 +1,7 @@
 //! `compute bench`: times ops on random data, beside a plain copy of as many bytes.
 
+pub mod brief;
+mod catalogue;
 mod matmul;
 mod memory_bound;
 mod shape;
@@ -7,11 +9,14 @@ mod timing;
 mod verify;
 mod workload;
 
+pub use catalogue::build;
+use catalogue::workloads;
 use compute_core::{DType, Device, DeviceKind, Op};
 use rayon::prelude::*;
 use serde_json::json;
 use shape::Shape;
-use timing::Operands;
+use timing::Effort;
+pub use timing::Operands;
 use workload::{Request, Workload};
 
 use crate::{DeviceArg, Result, Verdict, note, print};
@@ -43,10 +48,6 @@ pub struct BenchArgs {
     json: bool,
 }
 
-fn workloads() -> impl Iterator<Item = &'static Workload> {
-    memory_bound::WORKLOADS.iter().chain(matmul::WORKLOADS)
-}
-
 pub fn run(args: &BenchArgs) -> Result<Verdict> {
     if let Some(threads) = args.threads {
         rayon::ThreadPoolBuilder::new()
@@ -69,6 +70,7 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
             "op", "dtype", "shape", "median us", "best us"
         ))?;
     }
+    let effort = Effort::samples(args.samples.into());
     let mut verdict = Verdict::Fine;
     for Job {
         workload,
@@ -76,7 +78,7 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
         op,
     } in jobs
     {
-        let (timing, operands) = timing::time(&device, &op, args.samples.into())?;
+        let (timing, operands) = timing::time(&device, &op, effort)?;
         let (name, dtype, shape) = (workload.name, request.dtype, Shape(request.shape.to_vec()));
         if let Some(error) = verify::excess_error(workload, &request, &operands)? {
             note(format_args!(
@@ -91,13 +93,12 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
             "median_us": timing.median, "best_us": timing.best,
         });
         let speed = if let Op::Matmul(matmul) = &op {
-            let operations = 2.0 * matmul.y().layout().len() as f64 * matmul.k() as f64;
-            let gflops = operations / timing.median / 1e3;
+            let gflops = timing::operations(matmul) / timing.median / 1e3;
             row["gflops"] = gflops.into();
             format!("{gflops:.1} GFLOP/s")
         } else {
             let bytes = timing::bytes_moved(&op);
-            let copy = timing::time_copy(&device, bytes, args.samples.into())?;
+            let copy = timing::time_copy(&device, bytes, effort)?;
             row["copy_us"] = copy.into();
             format!(
                 "{:.1} GB/s, {:.0}% of a copy",

@@ -1,6 +1,6 @@
 //! Timing that keeps launch gaps and warm caches out of a GPU's figures.
 
-use compute_core::op::{Cast, Distribution, StridedCopy};
+use compute_core::op::{Cast, Distribution, Matmul, StridedCopy};
 use compute_core::{Buffer, DType, Device, DeviceKind, Op, Result, TensorSpec};
 
 /// Several times the largest L2 or Infinity Cache in use.
@@ -9,6 +9,22 @@ const MOST_SETS: usize = 256;
 /// Long enough for the start of a graph, about 10 us, not to count.
 const SAMPLE_MICROSECONDS: f64 = 2000.0;
 const MOST_RUNS_PER_SAMPLE: usize = 512;
+
+/// How long a timing may take.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// The timings that the median is taken of.
+    pub samples: usize,
+    /// The most sets of operands that a GPU rotates through.
+    pub most_sets: usize,
+}
+
+impl Effort {
+    pub fn samples(samples: usize) -> Self {
+        let most_sets = MOST_SETS;
+        Self { samples, most_sets }
+    }
+}
 
 /// Microseconds for one run.
 #[derive(Clone, Copy, Debug)]
@@ -63,13 +79,19 @@ pub fn bytes_moved(op: &Op) -> usize {
     operands.map(|operand| operand.buffer_size()).sum()
 }
 
+/// The multiplications and additions of a product.
+pub fn operations(matmul: &Matmul) -> f64 {
+    2.0 * matmul.y().layout().len() as f64 * matmul.k() as f64
+}
+
 /// Times `op`, and gives back one set of operands as the op left them.
 ///
 /// A GPU replays a graph over so many sets that none is still cached when its turn comes again.
 /// A CPU keeps to one set, since its callers' data is often cached.
-pub fn time(device: &Device, op: &Op, samples: usize) -> Result<(Timing, Operands)> {
+pub fn time(device: &Device, op: &Op, effort: Effort) -> Result<(Timing, Operands)> {
+    let Effort { samples, most_sets } = effort;
     let sets = match device.info().kind {
-        DeviceKind::Gpu => ROTATED_BYTES.div_ceil(bytes_moved(op)).min(MOST_SETS),
+        DeviceKind::Gpu => ROTATED_BYTES.div_ceil(bytes_moved(op)).min(most_sets),
         _ => 1,
     };
     let mut sets = (0..sets)
@@ -98,11 +120,19 @@ pub fn time(device: &Device, op: &Op, samples: usize) -> Result<(Timing, Operand
     ))
 }
 
-/// The time of a plain copy that moves `bytes` in all, half read and half written.
-///
-/// It is the faster of two: on a GPU, `Copy` is the driver's and `Cast` is a kernel of ours.
-pub fn time_copy(device: &Device, bytes: usize, samples: usize) -> Result<f64> {
+/// Plain copies that move `bytes` in all, half read and half written. On a GPU, `Copy` is the
+/// driver's and `Cast` is a kernel of ours.
+pub fn copies(bytes: usize) -> Result<[Op; 2]> {
     let spec = TensorSpec::contiguous(DType::F32, &[bytes.div_ceil(2 * size_of::<f32>())])?;
-    let median = |op: Op| time(device, &op, samples).map(|(timing, _)| timing.median);
-    Ok(median(StridedCopy::new(spec, spec)?.into())?.min(median(Cast::new(spec, spec)?.into())?))
+    Ok([
+        StridedCopy::new(spec, spec)?.into(),
+        Cast::new(spec, spec)?.into(),
+    ])
+}
+
+/// The time of the faster of the [`copies`].
+pub fn time_copy(device: &Device, bytes: usize, effort: Effort) -> Result<f64> {
+    let median = |op: Op| time(device, &op, effort).map(|(timing, _)| timing.median);
+    let [copy, cast] = copies(bytes)?;
+    Ok(median(copy)?.min(median(cast)?))
 }

@@ -32,7 +32,15 @@ pub struct Request<'a> {
     pub offset: usize,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    pub fn new(dtype: DType, shape: &'a [usize]) -> Self {
+        Self {
+            dtype,
+            shape,
+            offset: 0,
+        }
+    }
+
     pub fn input(&self, shape: &[usize]) -> Result<TensorSpec> {
         let layout = Layout::new(self.offset, shape, Layout::contiguous(shape)?.strides())?;
         Ok(TensorSpec::new(self.dtype, layout))

@@ -164,6 +164,10 @@ pub(crate) struct Module {
 }
 
 impl Module {
+    pub(crate) fn family(&self) -> &'static str {
+        self.source.name
+    }
+
     /// A name fit for a file, such as `norm-f32-vectors4-edges0`.
     pub(crate) fn name(&self) -> String {
         let labels = self

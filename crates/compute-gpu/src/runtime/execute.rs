@@ -160,6 +160,20 @@ impl Runtime {
         self.load_kernels(&mut plan.commands[first..])
     }
 
+    /// The kernels and GEMMs that one of our ops would be, in a plan that is never to be queued.
+    pub(crate) fn rehearse(
+        &'static self,
+        op: &Op,
+        inputs: &[Region],
+        outputs: &[Region],
+    ) -> Result<Plan> {
+        let mut plan = Plan::default();
+        if !matches!(op, Op::Copy(copy) if is_large_and_plain(copy)) {
+            plan::plan(op, inputs, outputs, &mut Scratch::new(self), &mut plan)?;
+        }
+        Ok(plan)
+    }
+
     #[inline]
     fn load_kernels(&self, commands: &mut [Command]) -> Result<()> {
         for command in commands {

@@ -34,6 +34,7 @@ use stream::Stream;
 use vendor_blas::BlasChoice;
 pub use vendor_blas::{vendor_blas, with_own_gemm};
 
+use crate::abilities::Abilities;
 use crate::driver::{Driver, Vendor};
 
 /// An open device. It is never dropped.
@@ -66,6 +67,10 @@ impl Runtime {
 
     pub(crate) fn id(&self) -> &str {
         &self.driver.info().id
+    }
+
+    pub(crate) fn abilities(&self) -> &Abilities {
+        self.driver.compiler().abilities()
     }
 
     pub(crate) fn gpu(&self) -> &GpuInfo {

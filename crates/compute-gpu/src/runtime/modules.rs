@@ -77,6 +77,14 @@ impl Runtime {
         self.driver.compiler().wave_size()
     }
 
+    /// Each of our kernels that has been loaded.
+    pub(crate) fn loaded(&self) -> Vec<(Module, &'static str)> {
+        let functions = self.modules.functions.read();
+        let functions = functions.unwrap_or_else(PoisonError::into_inner);
+        let loaded = functions.iter().filter(|(_, slot)| slot.get().is_some());
+        loaded.map(|(&kernel, _)| kernel).collect()
+    }
+
     /// One of our kernels.
     pub(super) fn function(&self, module: Module, entry: &'static str) -> Result<Handle> {
         let (functions, key) = (&self.modules.functions, (module, entry));

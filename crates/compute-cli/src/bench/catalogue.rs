@@ -1,0 +1,20 @@
+//! Every workload, by name.
+
+use compute_core::{DType, Op, Result};
+
+use super::workload::{Request, Workload};
+use super::{matmul, memory_bound};
+
+pub fn workloads() -> impl Iterator<Item = &'static Workload> {
+    memory_bound::WORKLOADS.iter().chain(matmul::WORKLOADS)
+}
+
+/// For names that are written in this program.
+pub fn named(name: &str) -> &'static Workload {
+    let found = workloads().find(|workload| workload.name == name);
+    found.expect("there is a workload of that name")
+}
+
+pub fn build(name: &str, dtype: DType, shape: &[usize]) -> Result<Op> {
+    (named(name).build)(&Request::new(dtype, shape))
+}
