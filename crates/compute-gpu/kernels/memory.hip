@@ -16,12 +16,15 @@ template <class T> struct Whole<T, true> {
     typedef Words Type __attribute__((aligned(alignof(T))));
 };
 
+// The pointers are declared, since the simulator's cast forgets an alignment below the type's size.
 template <class T> DEVICE T load_global(const T *address) {
-    typename Whole<T>::Type bits = *(const typename Whole<T>::Type GLOBAL *)address;
+    const typename Whole<T>::Type GLOBAL *from = (const typename Whole<T>::Type GLOBAL *)address;
+    typename Whole<T>::Type bits = *from;
     return __builtin_bit_cast(T, bits);
 }
 template <class T> DEVICE void store_global(T *address, T value) {
-    *(typename Whole<T>::Type GLOBAL *)address = __builtin_bit_cast(typename Whole<T>::Type, value);
+    typename Whole<T>::Type GLOBAL *to = (typename Whole<T>::Type GLOBAL *)address;
+    *to = __builtin_bit_cast(typename Whole<T>::Type, value);
 }
 
 #else
