@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{PoisonError, RwLock};
 
 use compute_core::op::Operand;
-use compute_core::{Buffer, Device, Error, Result};
+use compute_core::{BadIndex, Buffer, Device, Error, Result};
 
 use crate::finding::{Fault, Finding};
 use crate::op;
@@ -16,7 +16,7 @@ pub(crate) const GUARD: usize = 512;
 /// Fills the rest of an output's buffer. It is no NaN, so that a stray copy of one shows.
 const UNTOUCHED: u8 = 0xa5;
 
-/// A device reports a bad index to whichever thread waits next, so such a case runs alone.
+/// Some backends report a bad index to whichever thread waits next, so such a case runs alone.
 static BAD_INDICES: RwLock<()> = RwLock::new(());
 
 /// The outputs of each of `repeats` runs, provided that nothing else was written.
@@ -59,15 +59,26 @@ pub(crate) fn run_and_wait(
         device.synchronize(),
     ] {
         match step {
-            Err(Error::IndexOutOfRange) if has_bad_index(problem)? => reported = true,
+            Err(Error::IndexOutOfRange) if bad_index(problem)?.is_some() => reported = true,
             other => other?,
         }
     }
     Ok(reported)
 }
 
-pub(crate) fn has_bad_index(problem: &Problem) -> Result<bool> {
-    Ok(op::family(&problem.op)?.has_bad_index(problem))
+pub(crate) fn bad_index(problem: &Problem) -> Result<Option<BadIndex>> {
+    Ok(op::family(&problem.op)?.bad_index(problem))
+}
+
+/// A backend need not say which index was bad, but if it does, it must name the first.
+fn check_report(first: BadIndex, reported: bool) -> Option<String> {
+    if !reported {
+        return Some("an index is out of range, but neither the op nor synchronize said so".into());
+    }
+    let named = BadIndex::last().filter(|&named| named != first)?;
+    Some(format!(
+        "it reported {named}, but the first one out of range is {first}"
+    ))
 }
 
 struct Run {
@@ -75,13 +86,15 @@ struct Run {
     before: Vec<Vec<u8>>,
     inputs_after: Vec<Vec<u8>>,
     outputs: Vec<Vec<Tensor>>,
-    missed_bad_index: bool,
+    /// What was wrong with the report of a bad index.
+    misreport: Option<String>,
 }
 
 impl Run {
     fn new(problem: &Problem, device: &Device, guard: usize, repeats: usize) -> Result<Self> {
         let before = initial_buffers(problem, guard)?;
-        let bad_index = has_bad_index(problem)?;
+        let first_bad = bad_index(problem)?;
+        let bad_index = first_bad.is_some();
         let _alone = bad_index.then(|| BAD_INDICES.write().unwrap_or_else(PoisonError::into_inner));
         let _shared =
             (!bad_index).then(|| BAD_INDICES.read().unwrap_or_else(PoisonError::into_inner));
@@ -92,14 +105,15 @@ impl Run {
         let input_count = problem.op.inputs().len();
         let (inputs, targets) = buffers.split_at(input_count);
         let mut outputs = Vec::new();
-        let mut missed_bad_index = false;
+        let mut misreport = None;
         for repeat in 0..repeats {
             // The same buffers serve again, since a result may depend on their alignment.
             if repeat > 0 {
                 let mut targets = targets.iter().zip(&before[input_count..]);
                 targets.try_for_each(|(buffer, bytes)| buffer.write(0, bytes))?;
             }
-            missed_bad_index |= run_and_wait(problem, device, &buffers)? != bad_index;
+            let reported = run_and_wait(problem, device, &buffers)?;
+            misreport = misreport.or_else(|| check_report(first_bad?, reported));
             outputs.push(download(problem.op.outputs(), targets)?);
         }
         let inputs_after = inputs.iter().map(|buffer| buffer.to_vec());
@@ -107,7 +121,7 @@ impl Run {
             inputs_after: inputs_after.collect::<Result<_>>()?,
             before,
             outputs,
-            missed_bad_index,
+            misreport,
         })
     }
 
@@ -135,8 +149,7 @@ impl Run {
                 }
             }
         }
-        let missed = "an index is out of range, but neither the op nor synchronize said so";
-        self.missed_bad_index.then(|| (Fault::Error, missed.into()))
+        self.misreport.clone().map(|detail| (Fault::Error, detail))
     }
 }
 

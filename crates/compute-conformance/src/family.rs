@@ -1,7 +1,7 @@
 //! All that the kit must know of a family of ops. Each file of `op/` implements [`Family`] once.
 
 use compute_core::op::Operand;
-use compute_core::{DType, Error, Op, Result, TensorSpec};
+use compute_core::{BadIndex, DType, Error, Op, Result, TensorSpec};
 
 use crate::contract::Allowed;
 use crate::generate::Source;
@@ -58,9 +58,9 @@ pub(crate) trait Family {
         None
     }
 
-    /// Whether the device must report an index out of range.
-    fn has_bad_index(&self, _problem: &Problem) -> bool {
-        false
+    /// The first index out of range, which the device must report.
+    fn bad_index(&self, _problem: &Problem) -> Option<BadIndex> {
+        None
     }
 
     /// The multiplications that it takes, if they can far outnumber its operands' elements.

@@ -1,9 +1,7 @@
-//! The values behind [`Error::IndexOutOfRange`], which as a unit variant cannot hold them itself.
+//! The values behind [`Error::IndexOutOfRange`](crate::Error::IndexOutOfRange), which as a unit variant cannot hold them itself.
 
 use std::cell::Cell;
 use std::fmt;
-
-use crate::{Error, Result};
 
 /// An index that was out of range, with the size of its table.
 ///
@@ -29,15 +27,24 @@ pub struct BadIndex {
 
 /// What is known of the last such error that a thread was given.
 #[derive(Clone, Copy)]
-enum Cause {
+pub(crate) enum Cause {
     Unknown,
     EmptyTable,
     Index(BadIndex),
 }
 
+impl Cause {
+    pub(crate) fn last() -> Self {
+        LAST.get()
+    }
+
+    pub(crate) fn make_last(self) {
+        LAST.set(self);
+    }
+}
+
 thread_local! {
     static LAST: Cell<Cause> = const { Cell::new(Cause::Unknown) };
-    static REPORTS: Cell<u64> = const { Cell::new(0) };
 }
 
 impl BadIndex {
@@ -46,7 +53,7 @@ impl BadIndex {
         Self { index, rows }
     }
 
-    /// The values behind the last [`Error::IndexOutOfRange`] that a call returned to this thread.
+    /// The values behind the last [`Error::IndexOutOfRange`](crate::Error::IndexOutOfRange) that a call returned to this thread.
     /// Ask before you send the error to another.
     ///
     /// It is `None` if there was no such error, if its backend did not say, or if the table had
@@ -56,11 +63,6 @@ impl BadIndex {
             Cause::Index(bad) => Some(bad),
             Cause::Unknown | Cause::EmptyTable => None,
         }
-    }
-
-    /// The error for a backend to return from this thread, for which this becomes [`BadIndex::last`].
-    pub fn report(self) -> Error {
-        report(Cause::Index(self))
     }
 }
 
@@ -72,28 +74,6 @@ impl fmt::Display for BadIndex {
     }
 }
 
-fn report(cause: Cause) -> Error {
-    LAST.set(cause);
-    REPORTS.set(REPORTS.get() + 1);
-    Error::IndexOutOfRange
-}
-
-/// The error for any index into a table of no rows.
-pub(crate) fn empty_table() -> Error {
-    report(Cause::EmptyTable)
-}
-
-/// Calls a backend. If it returns the bare error, an older one's values must not pass for its own.
-#[inline]
-pub(crate) fn from_backend<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    let reports = REPORTS.get();
-    let result = call();
-    if matches!(result, Err(Error::IndexOutOfRange)) && REPORTS.get() == reports {
-        report(Cause::Unknown);
-    }
-    result
-}
-
 /// The end of the error's message. It speaks of the thread, so it is true wherever it is printed.
 pub(crate) fn postscript() -> String {
     let cause = match LAST.get() {
@@ -102,24 +82,4 @@ pub(crate) fn postscript() -> String {
         Cause::Index(bad) => bad.to_string(),
     };
     format!("; the last such error on this thread was for {cause}")
-}
-
-/// Whether the steps of one call or replay met a bad index. Such a step has still written its
-/// valid rows, so the rest go on, as they do on a GPU; the first is reported at the end.
-#[derive(Default)]
-pub(crate) struct Deferred(Option<Cause>);
-
-impl Deferred {
-    /// Passes on any other error.
-    pub(crate) fn step(&mut self, result: Result<()>) -> Result<()> {
-        match result {
-            Err(Error::IndexOutOfRange) => _ = self.0.get_or_insert(LAST.get()),
-            other => other?,
-        }
-        Ok(())
-    }
-
-    pub(crate) fn finish(self) -> Result<()> {
-        self.0.map_or(Ok(()), |cause| Err(report(cause)))
-    }
 }

@@ -144,6 +144,22 @@ pub enum Error {
 }
 
 impl Error {
+    /// For work that belongs in a graph, but was done outside it.
+    #[cold]
+    pub(crate) fn unrecorded(fault: &str) -> Self {
+        let remedy = "do that work before the recording or in it; to record on several threads, \
+            use `record_parallel`, and take the inputs to its recorder with `to_device`";
+        Self::argument("graph", format!("{fault}; {remedy}"))
+    }
+
+    #[cold]
+    pub(crate) fn stale(tensor: &str) -> Self {
+        Self::unrecorded(&format!(
+            "{tensor} was computed outside a graph while that was being recorded, as on another \
+             thread, and a replay does not bring it up to date with its changed inputs"
+        ))
+    }
+
     pub(crate) fn shape(op: &'static str, detail: String) -> Self {
         Self::Shape { op, detail }
     }

@@ -27,6 +27,7 @@ mod device;
 mod dtype;
 mod error;
 mod f8;
+mod index_error;
 mod info;
 mod layout;
 pub mod op;

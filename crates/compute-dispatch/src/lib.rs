@@ -77,6 +77,6 @@ pub use compute_core::{
 pub use devices::{device, devices};
 pub use dispatch::{dispatch_gelu, dispatch_layer_norm, dispatch_matmul, dispatch_matmul_with};
 pub use host::{Float, HostView, HostViewMut, Weight};
-pub use ops::{AddNorm, MatmulOptions, NormOptions, SoftmaxOptions};
+pub use ops::{AddNorm, Generator, MatmulOptions, NormOptions, SoftmaxOptions};
 pub use routing::{Policy, Reason, Route};
 pub use tensor::Tensor;

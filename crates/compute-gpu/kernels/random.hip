@@ -7,6 +7,8 @@ constexpr int PER_BLOCK = per_vector<Real>;
 
 struct RandomArguments {
     T *y;
+    const u64 *state;  // if there is one, it has the seed and the first block
+    u64 *next_state;
     u64 count, seed, first_block;
     u64 normal;
     double shift, scale;  // the low end and span, or the mean and deviation
@@ -41,9 +43,17 @@ DEVICE void box_muller(double &u, double &v) {
 }
 
 extern "C" __global__ void __launch_bounds__(256) draw(RandomArguments arguments) {
+    u64 seed = arguments.seed, first_block = arguments.first_block;
+    if (arguments.state) {
+        seed = load_global(arguments.state), first_block = load_global(arguments.state + 1);
+        if (blockIdx.x == 0 && threadIdx.x == 0) {
+            store_global(arguments.next_state, seed);
+            store_global(arguments.next_state + 1, first_block + (arguments.count + PER_BLOCK - 1) / PER_BLOCK);
+        }
+    }
     u64 threads = (u64)gridDim.x * blockDim.x;
     for (u64 block = (u64)blockIdx.x * blockDim.x + threadIdx.x; block * PER_BLOCK < arguments.count; block += threads) {
-        Vector words = philox(arguments.seed, arguments.first_block + block);
+        Vector words = philox(seed, first_block + block);
         Real values[PER_BLOCK];
         UNROLL for (int i = 0; i < PER_BLOCK; i++) {
             if constexpr (sizeof(Real) == 4) values[i] = (words.word[i] >> 8) * 0x1p-24f;

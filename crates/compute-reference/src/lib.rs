@@ -19,6 +19,7 @@
 mod binary;
 mod cast;
 mod copy;
+mod draw;
 mod error;
 mod fill;
 mod gather;
@@ -106,6 +107,7 @@ families! {
     Binary => binary,
     Cast => cast,
     Copy => copy,
+    Draw => draw if supports,
     Fill => fill,
     Gather => gather,
     Matmul => matmul if supports,

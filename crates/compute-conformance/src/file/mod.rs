@@ -10,7 +10,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
-use compute_core::{Device, Error, TensorSpec};
+use compute_core::{Device, TensorSpec};
 
 pub use error::FileError;
 pub use limits::{MAX_FILE_ELEMENTS, MAX_FILE_PRODUCTS};
@@ -173,8 +173,10 @@ impl CaseFile {
 
     /// An index out of range is bad input, except in a failure that shows how a device took one.
     fn with_valid_indices(self) -> Result<Self, FileError> {
-        if execute::has_bad_index(&self.case.0)? && self.metadata("failure").is_none() {
-            return Err(Error::IndexOutOfRange.into());
+        if let Some(bad) = execute::bad_index(&self.case.0)?
+            && self.metadata("failure").is_none()
+        {
+            return Err(bad.report().into());
         }
         Ok(self)
     }

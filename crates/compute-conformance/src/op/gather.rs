@@ -1,12 +1,12 @@
 pub(super) use compute_core::op::Gather;
-use compute_core::{DType, Error, Op, Result, TensorSpec};
+use compute_core::{BadIndex, DType, Error, Op, Result, TensorSpec};
 
 use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
 use crate::generate::{Size, Source, Values};
 use crate::options::Options;
 use crate::oracle;
 use crate::problem::Problem;
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, scalar};
 
 impl Family for Gather {
     fn members() -> Vec<Member> {
@@ -45,8 +45,8 @@ impl Family for Gather {
         oracle::same_bits(self, problem)
     }
 
-    fn has_bad_index(&self, problem: &Problem) -> bool {
-        has_bad_index(problem.input(self.indices()), self.table())
+    fn bad_index(&self, problem: &Problem) -> Option<BadIndex> {
+        bad_index(problem.input(self.indices()), self.table())
     }
 }
 
@@ -99,7 +99,9 @@ pub(super) fn indices(source: &mut Source<'_>) -> Result<([usize; 2], [usize; 2]
             2f64.powi(32),
             2f64.powi(30),
         ];
-        indices[stream.below(count)] = source.pick(&bad);
+        for _ in 0..source.draw(1..=3) {
+            indices[stream.below(count)] = source.pick(&bad);
+        }
     }
     let data = Tensor::of_values(TensorSpec::contiguous(dtype, &[count])?, &indices);
     source.broadcast_input("indices", &data, &[count])?;
@@ -107,7 +109,9 @@ pub(super) fn indices(source: &mut Source<'_>) -> Result<([usize; 2], [usize; 2]
 }
 
 /// Rows of no elements are never looked up.
-pub(super) fn has_bad_index(indices: &Tensor, table: &TensorSpec) -> bool {
-    let rows = 0.0..table.shape()[0] as f64;
-    table.shape()[1] > 0 && indices.values().iter().any(|index| !rows.contains(index))
+pub(super) fn bad_index(indices: &Tensor, table: &TensorSpec) -> Option<BadIndex> {
+    let (rows, dtype) = (table.shape()[0], indices.spec.dtype());
+    let mut values = indices.elements().map(|it| scalar(dtype, it).to_i64());
+    let first = values.find(|&index| !(0..rows as i64).contains(&index))?;
+    (table.shape()[1] > 0).then(|| BadIndex::new(first, rows))
 }

@@ -3,6 +3,7 @@
 mod binary;
 mod cast;
 mod copy;
+mod draw;
 mod fill;
 mod gather;
 mod matmul;
@@ -30,6 +31,7 @@ static FAMILIES: &[Maker] = &[
     Maker::of::<matmul::Matmul>(),
     Maker::of::<reduce::Reduce>(),
     Maker::of::<random::Random>(),
+    Maker::of::<draw::Draw>(),
     Maker::of::<copy::StridedCopy>(),
     Maker::of::<cast::Cast>(),
     Maker::of::<fill::Fill>(),

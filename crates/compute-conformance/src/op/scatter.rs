@@ -1,5 +1,5 @@
 pub(super) use compute_core::op::Scatter;
-use compute_core::{DType, Op, Result, TensorSpec};
+use compute_core::{BadIndex, DType, Op, Result, TensorSpec};
 
 use super::gather;
 use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
@@ -46,7 +46,7 @@ impl Family for Scatter {
         oracle::same_bits(self, problem)
     }
 
-    fn has_bad_index(&self, problem: &Problem) -> bool {
-        gather::has_bad_index(problem.input(self.indices()), self.y())
+    fn bad_index(&self, problem: &Problem) -> Option<BadIndex> {
+        gather::bad_index(problem.input(self.indices()), self.y())
     }
 }

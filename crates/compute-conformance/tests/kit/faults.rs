@@ -269,6 +269,7 @@ faults! {
         kernel.run_instead(Random::new(op.distribution(), op.seed(), block, **op.y())?)
     };
     bad_index_is_not_reported: "gather" F32 Error |kernel| kernel.run().or(Ok(()));
+    another_bad_index_is_named: "gather" F32 Error |kernel| kernel.run().map_err(|_| compute_core::BadIndex::new(-5, 0).report());
 
     writes_past_the_end: "gelu_tanh" F32 StrayWrite |kernel| {
         let end = kernel.operand("y").buffer_size();

@@ -4,7 +4,6 @@ use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
-use super::stale;
 use crate::op::StridedCopy;
 use crate::{Caller, DType, Device, Element, Error, Layout, Result, Storage, TensorSpec};
 
@@ -126,7 +125,7 @@ impl Buffer {
             return Ok(());
         }
         if self.is_stale() {
-            return Err(stale::error("the tensor that is read"));
+            return Err(Error::stale("the tensor that is read"));
         }
         self.device().erased().read(self, offset, bytes)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::buffer::{AnyStorage, Buffer};
 use super::locking::{Few, with_call};
 use super::recording::Step;
-use crate::bad_index::from_backend;
+use crate::index_error::from_backend;
 use crate::{Backend, Call, Device, DeviceInfo, Error, MemoryStats, Op, Replay, Result, Steps};
 
 pub(super) trait AnyBackend: Any + Send + Sync {

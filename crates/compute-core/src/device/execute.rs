@@ -1,7 +1,7 @@
 //! From an op and its buffers to calls that the backend can take.
 
 use super::locking::Few;
-use super::{route, stale};
+use super::route;
 use crate::op::{Operand, Place, Work};
 use crate::{Buffer, Device, Error, Op, Result};
 
@@ -98,7 +98,7 @@ impl Device {
                 return Err(Error::DeviceMismatch { expected, found });
             }
             if buffer.is_stale() && (role == "inputs" || op.reads_output(operand.slot())) {
-                return Err(stale::error(&format!(
+                return Err(Error::stale(&format!(
                     "`{}` of {}",
                     operand.name(),
                     op.name()

@@ -4,7 +4,7 @@ use std::fmt;
 use super::locking::Link;
 use super::recording::{Scope, Session, Step};
 use super::stale::Watched;
-use crate::bad_index::{self, Deferred};
+use crate::index_error::{self, Deferred};
 use crate::{Buffer, Device, Error, Op, Replay, Result};
 
 /// A recorded sequence of ops; see [`Device::record`]. It keeps alive every buffer that they use.
@@ -97,7 +97,7 @@ impl Graph {
     }
 
     fn replay_native(&self, native: &dyn Replay) -> Result<()> {
-        let result = bad_index::from_backend(|| native.replay());
+        let result = index_error::from_backend(|| native.replay());
         if self.device.recordings().any_open() {
             self.device.tell_of_links(&links(&self.steps));
         }

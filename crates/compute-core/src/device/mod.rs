@@ -90,6 +90,12 @@ impl Device {
         Ok(buffer)
     }
 
+    /// Allocates `size` bytes that may hold anything, for an op that will overwrite them all.
+    #[doc(hidden)]
+    pub fn alloc_for_overwrite(&self, size: usize) -> Result<Buffer> {
+        self.allocate(size, false)
+    }
+
     /// Copies `data` into a new buffer. Errors are those of [`Device::alloc`].
     pub fn upload<T: Element>(&self, data: &[T]) -> Result<Buffer> {
         let buffer = self.allocate(size_of_val(data), false)?;

@@ -154,8 +154,9 @@ impl Drop for Session {
 
 impl Device {
     /// Whether an op that this thread gave this handle now would be recorded.
+    #[doc(hidden)]
     #[inline]
-    pub(super) fn is_recording(&self) -> bool {
+    pub fn is_recording(&self) -> bool {
         self.recordings().any_open() && self.tell_recordings(|_| (), |_| ())
     }
 

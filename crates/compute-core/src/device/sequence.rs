@@ -7,7 +7,7 @@ use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 
 use super::buffer::{AnyStorage, Buffer};
 use super::locking::{Few, Link};
-use crate::bad_index::Deferred;
+use crate::index_error::Deferred;
 use crate::{Device, Result};
 
 impl Device {

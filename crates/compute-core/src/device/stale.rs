@@ -5,9 +5,6 @@ use std::sync::{Mutex, PoisonError};
 use super::buffer::WeakBuffer;
 use crate::{Buffer, Caller, Error, Result};
 
-pub(super) const REMEDY: &str = "do that work before the recording or in it; to record on several \
-    threads, use `record_parallel`, and take the inputs to its recorder with `to_device`";
-
 /// A buffer as it was when the recording ended.
 pub(super) struct Version {
     buffer: WeakBuffer,
@@ -78,7 +75,7 @@ impl Watched {
                 // A thread that refills a source of its own is going about its own business.
                 let by_other = writer.is_some_and(|writer| writer != stray.worker);
                 if (stray.is_tied && (by_user || by_other)) || (source.is_tied && by_user) {
-                    return Err(error("a tensor"));
+                    return Err(Error::stale("a tensor"));
                 }
                 if ((by_user && by_other) || source.is_graph_output)
                     && let Some(buffer) = stray.version.if_unchanged()
@@ -89,13 +86,4 @@ impl Watched {
         }
         Ok(())
     }
-}
-
-#[cold]
-pub(super) fn error(tensor: &str) -> Error {
-    let detail = format!(
-        "{tensor} was computed outside a graph while that was being recorded, as on another \
-         thread, and a replay does not bring it up to date with its changed inputs; {REMEDY}"
-    );
-    Error::argument("graph", detail)
 }

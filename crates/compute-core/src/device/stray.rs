@@ -12,7 +12,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::buffer::WeakBuffer;
-use super::stale::{REMEDY, Version, Watched, WatchedSource, WatchedStray};
+use super::stale::{Version, Watched, WatchedSource, WatchedStray};
 use crate::{Buffer, Caller, Error, Op, Result};
 
 struct Stray {
@@ -157,11 +157,10 @@ impl Strays {
                 || (is_suspect && stray.overwrote_recorders)
                 || stray.sources.iter().any(is_wrong)
             {
-                let detail = format!(
+                return Err(Error::unrecorded(
                     "work outside the recording, as on another thread, used the closure's tensors \
-                     while it ran, and a replay would leave that work out; {REMEDY}"
-                );
-                return Err(Error::argument("graph", detail));
+                     while it ran, and a replay would leave that work out",
+                ));
             }
             // A thread that is gone already was most likely started by the closure.
             let is_suspect = is_suspect || (recorder.may_have_helpers && worker.has_ended());

@@ -1,7 +1,7 @@
 use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
 use super::recipe::Recipe;
-use crate::{DType, Result, TensorSpec, bad_index};
+use crate::{DType, Result, TensorSpec, index_error};
 
 /// `y[i] = table[indices[i]]`, row by row, in any dtype. The inputs are `table`, `indices`.
 ///
@@ -69,7 +69,7 @@ pub(super) fn add_indices(
     operands.check_shape(rows_name, rows, &[count, table.shape()[1]])?;
     let operands = operands.input("indices", &indices, DType::INDICES)?;
     if table.shape()[0] == 0 && count > 0 {
-        return Err(bad_index::empty_table());
+        return Err(index_error::empty_table());
     }
     Ok(operands)
 }

@@ -11,6 +11,7 @@ mod cast;
 mod copy;
 mod custom;
 mod describe;
+mod draw;
 mod fill;
 mod function;
 mod gather;
@@ -37,6 +38,7 @@ pub use custom::Custom;
 pub use describe::Axis;
 use describe::Describe;
 pub(crate) use describe::Work;
+pub use draw::Draw;
 pub use fill::Fill;
 pub use function::{BinaryFunction, GeluForm, UnaryFunction};
 #[doc(hidden)]
@@ -190,6 +192,8 @@ ops! {
     /// A matrix product of f16 or bf16 with an f32 result. A backend that lacks it gets
     /// [`Op::Cast`] and an f32 [`Op::Matmul`].
     WideningMatmul(WideningMatmul) in matmul,
+    /// Random numbers from a state on the device, which they advance.
+    Draw(Draw),
 }
 
 impl Op {

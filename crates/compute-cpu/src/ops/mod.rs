@@ -5,6 +5,7 @@
 mod binary;
 mod cast;
 mod copy;
+mod draw;
 mod elementwise;
 mod fill;
 mod gather;
@@ -46,6 +47,7 @@ families! {
     BinaryInPlace => binary::{supports_in_place, run_in_place},
     Cast => cast::{supports, run},
     Copy => copy::{supports, run},
+    Draw => draw::{supports, run},
     Fill => fill::{supports, run},
     Gather => gather::{supports, run},
     Matmul => matmul::{supports, run},

@@ -10,7 +10,7 @@ use crate::line::{Float, LineMut, with_float};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
-use crate::view::{Call, Operands};
+use crate::view::{Call, Operands, Output};
 use crate::walk::pieces;
 
 /// Elements generated together: whole Philox blocks, few enough for the L1 cache.
@@ -24,7 +24,10 @@ pub(super) fn supports(op: &Random) -> bool {
 }
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Random, call: &mut Call<'a>) -> Result<()> {
-    let y = call.view_mut(op.y())?;
+    fill(isa, op, call.view_mut(op.y())?)
+}
+
+pub(super) fn fill(isa: Isa, op: &Random, y: Output<'_>) -> Result<()> {
     let mut layout = [*y.layout()];
     Layout::coalesce(&mut layout);
     let (starts, width, stride) = layout[0].split_last_axis();

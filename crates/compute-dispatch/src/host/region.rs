@@ -223,11 +223,11 @@ fn copy(mut source: Region<'_>, mut target: Region<'_>) -> Result<()> {
 
 /// Fails if this thread records on the buffer's device: the graph would outlive a host borrow.
 pub(crate) fn refuse_recording(buffer: &Buffer) -> Result<()> {
-    // A read is refused during a recording, and an empty one does nothing otherwise.
-    buffer
-        .read::<u8>(0, &mut [])
-        .map_err(|_| Error::InvalidArgument {
+    if buffer.device().is_recording() {
+        return Err(Error::InvalidArgument {
             op: "graph",
             detail: "a graph cannot hold borrowed host data; record ops on tensors".into(),
-        })
+        });
+    }
+    Ok(())
 }

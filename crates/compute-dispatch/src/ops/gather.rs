@@ -33,7 +33,7 @@ impl Tensor {
         let dense = TensorSpec::contiguous(out.dtype(), &rows)?;
         let op = Gather::new(self.spec(), indices.spec(), dense)?;
         let device = out.device().handle_for(&inputs, &[out.buffer()])?;
-        let y = Self::zeros(device, out.dtype(), &rows)?;
+        let y = Self::unwritten(device, dense)?;
         match y.receive(op, &inputs) {
             // The valid rows reach `out` in spite of a bad index.
             outcome @ (Ok(()) | Err(Error::IndexOutOfRange)) => {

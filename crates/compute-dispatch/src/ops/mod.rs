@@ -3,6 +3,7 @@
 mod binary;
 mod cast;
 mod copy;
+mod draw;
 mod fill;
 mod gather;
 mod matmul;
@@ -15,6 +16,7 @@ mod select;
 mod softmax;
 mod unary;
 
+pub use draw::Generator;
 pub use matmul::MatmulOptions;
 pub(crate) use matmul::MatmulSettings;
 pub use norm::{AddNorm, NormOptions};

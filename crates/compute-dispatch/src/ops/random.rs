@@ -7,7 +7,8 @@ use crate::Tensor;
 
 /// Random numbers from the device's Philox stream, which [`Device::set_seed`] restarts.
 ///
-/// One seed gives the same uniform values, bit for bit, on every device.
+/// One seed gives the same uniform values, bit for bit, on every device. A graph repeats them in
+/// each replay; a [`Generator`](crate::Generator) draws new ones.
 impl Tensor {
     /// A tensor drawn evenly from `range`.
     #[doc(alias = "rand")]
@@ -63,7 +64,7 @@ impl Tensor {
     }
 }
 
-fn uniform(range: Range<f64>) -> Distribution {
+pub(super) fn uniform(range: Range<f64>) -> Distribution {
     Distribution::Uniform {
         low: range.start,
         high: range.end,

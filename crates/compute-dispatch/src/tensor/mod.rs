@@ -118,6 +118,12 @@ impl Tensor {
         self.spec
     }
 
+    /// A new contiguous tensor that holds anything, until an op overwrites it.
+    pub(crate) fn unwritten(device: &Device, spec: TensorSpec) -> Result<Self> {
+        let buffer = device.alloc_for_overwrite(spec.buffer_size())?;
+        Ok(Self { buffer, spec })
+    }
+
     /// What a new tensor of this dtype and shape looks like.
     pub(crate) fn new_spec(&self) -> TensorSpec {
         TensorSpec::new(self.dtype(), self.layout().to_contiguous())

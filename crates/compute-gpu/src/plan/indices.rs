@@ -3,8 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use compute_core::{DType, Result};
 
-use super::Planner;
-use super::planner::View;
+use super::planner::{Planner, View};
 
 pub(super) const SOURCE: &str = include_str!("../../kernels/indices.hip");
 

@@ -3,6 +3,7 @@
 mod binary;
 mod cast;
 mod copy;
+mod draw;
 mod elementwise;
 mod gather;
 mod gemm;
@@ -33,6 +34,7 @@ pub(crate) fn supports(op: &Op) -> bool {
     match op {
         Op::Copy(_) | Op::Cast(_) | Op::Fill(_) | Op::Select(_) => true,
         Op::Random(op) => random::supports(op),
+        Op::Draw(op) => draw::supports(op),
         // Their kernels do not compile unless they have every function of core's tables.
         Op::Unary(_) | Op::UnaryInPlace(_) | Op::Binary(_) | Op::BinaryInPlace(_) => true,
         Op::Norm(op) => norm::supports(op),
@@ -70,6 +72,7 @@ fn plan_op(planner: &mut Planner<'_>, op: &Op) -> Result<()> {
         Op::Cast(op) => cast::plan_cast(planner, planner.input(op.x()), y),
         Op::Fill(op) => copy::plan_fill(planner, op.value(), y),
         Op::Random(op) => random::plan(planner, op),
+        Op::Draw(op) => draw::plan(planner, op),
         Op::Unary(op) => unary::plan(planner, op.function(), planner.input(op.x()), y),
         Op::UnaryInPlace(op) => unary::plan(planner, op.function(), y, y),
         Op::Binary(op) => {

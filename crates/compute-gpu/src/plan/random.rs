@@ -17,6 +17,7 @@ static FAMILY: Family<Parameters> =
 #[repr(C)]
 struct Arguments {
     y: u64,
+    states: [u64; 2],
     count: u64,
     seed: u64,
     first_block: u64,
@@ -41,9 +42,15 @@ pub(super) fn supports(op: &Random) -> bool {
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Random) -> Result<()> {
+    launch(planner, op, [0; 2])
+}
+
+/// `states` are the addresses of a draw's `state` and `next_state`, or 0 for the op's own seed.
+pub(super) fn launch(planner: &mut Planner<'_>, op: &Random, states: [u64; 2]) -> Result<()> {
     let y = planner.output(op.y());
     let arguments = Arguments {
         y: y.address(),
+        states,
         count: y.layout.len() as u64,
         seed: op.seed(),
         first_block: op.first_block(),

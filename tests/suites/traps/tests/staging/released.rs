@@ -66,6 +66,15 @@ fn a_widening_matmul_is_refused_where_there_is_no_cast() -> Result<()> {
 }
 
 #[test]
+fn a_generator_is_refused() -> Result<()> {
+    let generator = compute_dispatch::Generator::new(&picky::device(released), 1)?;
+    let drawn = generator.uniform(DType::F32, &[4], 0.0..1.0);
+    assert!(matches!(drawn, Err(Error::Unsupported { .. })), "{drawn:?}");
+    assert_eq!(generator.state().to_vec::<i64>()?, [1, 0]);
+    Ok(())
+}
+
+#[test]
 fn later_functions_are_refused() -> Result<()> {
     let (device, x) = (
         picky::device(released),

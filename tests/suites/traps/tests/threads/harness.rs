@@ -25,12 +25,17 @@ macro_rules! on_every_backend {
 
             #[test]
             fn simulated_wave32() {
-                simulated("gfx1201", super::$name);
+                simulated("gfx1201", "auto", super::$name);
             }
 
             #[test]
             fn simulated_wave64() {
-                simulated("gfx90a", super::$name);
+                simulated("gfx90a", "auto", super::$name);
+            }
+
+            #[test]
+            fn simulated_without_native_graphs() {
+                simulated("gfx90a", "steps", super::$name);
             }
 
             #[test]
@@ -49,9 +54,10 @@ pub fn on(device: &str, test: Test) {
     test(&compute_dispatch::device(device).unwrap()).unwrap();
 }
 
-pub fn simulated(card: &str, test: Test) {
+pub fn simulated(card: &str, graphs: &str, test: Test) {
     hip_sim::Simulator::new()
         .devices(card)
+        .env("COMPUTE_GRAPHS", graphs)
         .run(|| on("rocm:0", test));
 }
 
