@@ -9,8 +9,8 @@ constexpr int THREADS = WAVES_DOWN * WAVES_ACROSS * SLICES * WAVE_SIZE;
 constexpr int TILES_DOWN = WAVE_ROWS / TILE, TILES_ACROSS = WAVE_COLUMNS / TILE;
 constexpr int STEPS = DEPTH / SLICES / STEP;
 
-typedef Panel<ROWS, DEPTH, A_ALONG_K> PanelOfA;
-typedef Panel<COLUMNS, DEPTH, B_ALONG_K> PanelOfB;
+typedef Panel<Element, ROWS, DEPTH, A_ALONG_K> PanelOfA;
+typedef Panel<Element, COLUMNS, DEPTH, B_ALONG_K> PanelOfB;
 constexpr u32 STAGE_BYTES = PanelOfA::BYTES + PanelOfB::BYTES;
 
 // Transfers that hold registers must start at once, to have a whole panel's time to arrive.
@@ -29,8 +29,8 @@ struct Tiles {
 };
 
 struct Fragments {
-    Fragment<LEFT> a[TILES_DOWN];
-    Fragment<RIGHT> b[TILES_ACROSS];
+    Fragment<Element, LEFT> a[TILES_DOWN];
+    Fragment<Element, RIGHT> b[TILES_ACROSS];
 };
 
 // A wave's part of the block.
@@ -62,22 +62,22 @@ struct Wave {
     DEVICE void multiply(const Fragments &fragments) {
         UNROLL for (int i = 0; i < TILES_DOWN; i++) {
             UNROLL for (int j = 0; j < TILES_ACROSS; j++) {
-                multiply_add<Element>(tiles[i][j], fragments.a[i], fragments.b[j]);
+                multiply_add(tiles[i][j], fragments.a[i], fragments.b[j]);
             }
         }
     }
 };
 
-typedef Feed<PanelOfA, THREADS, ALIGNED> FeedOfA;
-typedef Feed<PanelOfB, THREADS, ALIGNED> FeedOfB;
+typedef Feed<PanelOfA, THREADS, THROUGH_K, ALIGNED> FeedOfA;
+typedef Feed<PanelOfB, THREADS, THROUGH_K, ALIGNED> FeedOfB;
 
 // Each step loads its fragments, and meanwhile multiplies those of the step before. So the matrix
 // units have work even across the barrier between two panels.
 DEVICE void accumulate(Wave &wave, FeedOfA &a, FeedOfB &b, int depth, u8 *ring) {
     UNROLL for (int stage = 0; stage < STAGES - 1; stage++) {
         if (stage > 0) close_round();
-        a.start(ring + stage * STAGE_BYTES, 0, 1);
-        b.start(ring + stage * STAGE_BYTES + PanelOfA::BYTES, 0, 1);
+        a.start(ring + stage * STAGE_BYTES);
+        b.start(ring + stage * STAGE_BYTES + PanelOfA::BYTES);
     }
     Fragments earlier = {};
     u32 full = 0, filling = (STAGES - 1) * STAGE_BYTES;

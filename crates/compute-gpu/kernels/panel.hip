@@ -1,19 +1,20 @@
-// A *panel* is a piece of a 16-bit operand in shared memory: some lines, by some values of k. It lies
-// as the operand does in global memory, so its rows are lines if AlongK, and else values of k.
-// Its width is a power of two.
+// A *panel* is a piece of an operand in shared memory: some lines, by some values of k. It lies as
+// the operand does in global memory, so its rows are lines if AlongK, and else values of k. Its width
+// is a power of two.
 
-template <int Lines, int Depth, bool AlongK> struct Panel {
+template <class T, int Lines, int Depth, bool AlongK> struct Panel {
+    typedef T Element;
     static constexpr bool ALONG_K = AlongK;
     static constexpr int HEIGHT = AlongK ? Lines : Depth, WIDTH = AlongK ? Depth : Lines;
-    static constexpr int BYTES = 2 * Lines * Depth;
+    static constexpr u32 ROW_BYTES = WIDTH * sizeof(T), BYTES = HEIGHT * ROW_BYTES;
     // Fragments that are read an element at a time meet no conflict, and get constant offsets.
     static constexpr u32 SHUFFLED_BITS = AlongK || UNIT == MMA_UNIT ? 0x70 : 0;
 
     // Each row's vectors are shuffled, so that eight rows of one column lie in different banks.
     static DEVICE u32 offset(u32 line, u32 k) {
         u32 row = AlongK ? line : k, column = AlongK ? k : line;
-        u32 shuffle = WIDTH < 64 ? row * WIDTH / 64 * 16 % (2 * WIDTH) : row * 16;
-        return row * 2 * WIDTH + (2 * column ^ (shuffle & SHUFFLED_BITS));
+        u32 shuffle = ROW_BYTES < 128 ? row * ROW_BYTES / 128 * 16 % ROW_BYTES : row * 16;
+        return row * ROW_BYTES + (column * (u32)sizeof(T) ^ (shuffle & SHUFFLED_BITS));
     }
 
     // What lies a constant `line` and `k` beyond the offset `own`, for one XOR at most. Adding them
@@ -24,13 +25,54 @@ template <int Lines, int Depth, bool AlongK> struct Panel {
     }
 };
 
-// A transfer of one element, for an operand of any strides and alignment.
+// A *transfer* moves a vector from global to shared memory, or zeros if it is not `present`. It is
+// started, and later landed. Then `await_transfers` and a barrier make it visible to the block.
+#if UNIT == MMA_UNIT
+
+constexpr bool TRANSFERS_HOLD_REGISTERS = false;
+
+struct Transfer {
+    DEVICE void start(u8 *to, const void *from, bool present) {
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;"
+                     : : "r"((u32)__cvta_generic_to_shared(to)), "l"(from), "r"(present ? 16 : 0));
+    }
+    DEVICE void land(u8 *) const {}
+};
+
+// Makes one *round* of the transfers that were started since the last.
+DEVICE void close_round() { asm volatile("cp.async.commit_group;"); }
+
+// Waits for all rounds but the latest `Pending`.
+template <int Pending> DEVICE void await_transfers() {
+    asm volatile("cp.async.wait_group %0;" : : "n"(Pending) : "memory");
+}
+
+#else
+
+constexpr bool TRANSFERS_HOLD_REGISTERS = true;
+
+struct Transfer {
+    Vector held;
+
+    DEVICE void start(u8 *, const void *from, bool present) {
+        held = {};
+        if (present) held = load_global_vector(from);
+    }
+    DEVICE void land(u8 *to) const { *(Vector *)to = held; }
+};
+
+DEVICE void close_round() {}
+template <int> DEVICE void await_transfers() {}
+
+#endif
+
+// A transfer of one 16-bit element, for an operand of any strides and alignment.
 struct ElementTransfer {
     u32 held;  // Any narrower, and compilers wait for the load in order to pack it.
 
-    DEVICE void start(u8 *, const u16 *from, bool present) {
+    DEVICE void start(u8 *, const void *from, bool present) {
         held = 0;
-        if (present) held = load_global(from);
+        if (present) held = load_global((const u16 *)from);
     }
     DEVICE void land(u8 *to) const { *(u16 *)to = (u16)held; }
 };
@@ -38,29 +80,32 @@ struct ElementTransfer {
 template <bool Aligned> struct TransferOf { typedef Transfer Type; };
 template <> struct TransferOf<false> { typedef ElementTransfer Type; };
 
-// One thread's share of filling an operand's panels, one after another along k. What lies outside
-// the operand becomes zeros. If Aligned, a row's vectors are aligned, and each is whole or absent.
-template <class P, int Threads, bool Aligned> struct Feed {
-    static constexpr int ELEMENTS = Aligned ? 8 : 1, ROW_THREADS = P::WIDTH / ELEMENTS;
+enum Course { THROUGH_K, THROUGH_LINES };
+
+// One thread's share of filling an operand's panels, one after another. What lies outside the
+// operand becomes zeros. If Aligned, a row's vectors are aligned, and each is whole or absent.
+template <class P, int Threads, Course C, bool Aligned = true> struct Feed {
+    typedef typename P::Element T;
+    static constexpr bool DOWNWARDS = P::ALONG_K == (C == THROUGH_LINES);
+    static constexpr int ELEMENTS = Aligned ? per_vector<T> : 1, ROW_THREADS = P::WIDTH / ELEMENTS;
     // In one pass, each thread makes one transfer.
     static constexpr int PASS_ROWS = Threads / ROW_THREADS, PASSES = P::HEIGHT / PASS_ROWS;
     static_assert(PASSES * Threads == P::HEIGHT * ROW_THREADS, "passes fill the panel exactly");
 
-    const u16 *next;
+    const T *next;
     i64 row_stride, column_stride;
-    int lines_left, depth_left;
+    int rows_left, columns_left;
     u32 own;
     typename TransferOf<Aligned>::Type transfers[PASSES];
 
-    DEVICE Feed(const void *first, i64 line_stride, i64 k_stride, int lines, int depth)
+    DEVICE Feed(const T *first, i64 line_stride, i64 k_stride, int lines, int depth)
         : row_stride(P::ALONG_K ? line_stride : k_stride),
           column_stride(Aligned ? 1 : P::ALONG_K ? k_stride : line_stride) {
         int row = threadIdx.x / ROW_THREADS, column = threadIdx.x % ROW_THREADS * ELEMENTS;
-        int line = P::ALONG_K ? row : column, k = P::ALONG_K ? column : row;
-        next = (const u16 *)first + row * row_stride + column * column_stride;
-        lines_left = lines - line;
-        depth_left = depth - k;
-        own = P::offset(line, k);
+        next = first + row * row_stride + column * column_stride;
+        rows_left = (P::ALONG_K ? lines : depth) - row;
+        columns_left = (P::ALONG_K ? depth : lines) - column;
+        own = P::ALONG_K ? P::offset(row, column) : P::offset(column, row);
     }
 
     DEVICE u8 *place(u8 *panel, int pass) const {
@@ -69,18 +114,16 @@ template <class P, int Threads, bool Aligned> struct Feed {
     }
 
     // Starts share number `share` of `shares` of the next panel's transfers.
-    DEVICE void start(u8 *panel, int share, int shares) {
-        int columns = P::ALONG_K ? depth_left : lines_left;
-        int rows = columns <= 0 ? 0 : P::ALONG_K ? lines_left : depth_left;
+    DEVICE void start(u8 *panel, int share = 0, int shares = 1) {
+        int rows = columns_left > 0 ? rows_left : 0;
         UNROLL for (int pass = 0; pass < PASSES; pass++) {
             if (pass * shares / PASSES != share) continue;
             transfers[pass].start(place(panel, pass), next, pass * PASS_ROWS < rows);
             next += PASS_ROWS * row_stride;
         }
-        if (share == shares - 1) {
-            if (P::ALONG_K) next += P::WIDTH * column_stride - P::HEIGHT * row_stride;
-            depth_left -= P::ALONG_K ? P::WIDTH : P::HEIGHT;
-        }
+        if (share < shares - 1) return;
+        if (DOWNWARDS) rows_left -= P::HEIGHT;
+        else next += P::WIDTH * column_stride - P::HEIGHT * row_stride, columns_left -= P::WIDTH;
     }
 
     DEVICE void land(u8 *panel) const {
@@ -89,12 +132,11 @@ template <class P, int Threads, bool Aligned> struct Feed {
 
     // Asks the L2 cache for this thread's part of the panel that is `ahead` beyond the next.
     DEVICE void prefetch(int ahead) const {
-        int depth = ahead * (P::ALONG_K ? P::WIDTH : P::HEIGHT);
-        int columns = P::ALONG_K ? depth_left - depth : lines_left;
-        int rows = columns <= 0 ? 0 : P::ALONG_K ? lines_left : depth_left - depth;
-        const u16 *first = next + depth * (P::ALONG_K ? column_stride : row_stride);
+        int down = DOWNWARDS ? ahead * P::HEIGHT : 0, across = DOWNWARDS ? 0 : ahead * P::WIDTH;
+        if (across >= columns_left) return;
         UNROLL for (int pass = 0; pass < PASSES; pass++) {
-            if (pass * PASS_ROWS < rows) prefetch_line(first + pass * PASS_ROWS * row_stride);
+            int row = down + pass * PASS_ROWS;
+            if (row < rows_left) prefetch_line(next + row * row_stride + across * column_stride);
         }
     }
 };

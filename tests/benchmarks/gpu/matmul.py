@@ -56,7 +56,7 @@ TABLES = {
         Group("matmul_split", "f32", f"{CUBE},2048x2048x2048,4096x768x4096"),
         Group("matmul_tf32", "f32", CUBE),
     ],
-    "Our tiled kernel, against PyTorch in f32": [Group("matmul", "f32,f16,bf16", CUBE, "own")],
+    "Our own kernels": [Group("matmul,matmul_nk", "f32,f16,bf16", CUBE, "own")],
     "Few rows": [
         Group("matmul,matmul_nk,linear_tanh,linear_tanh_nk", "f32,bf16", SKINNY),
         Group("linear_tanh", "f32,bf16", "4x4096x4096,1x768x2304,1x3072x768"),
@@ -149,7 +149,7 @@ def print_times(compute: str, title: str, groups: list[Group]) -> None:
     print("|---|---|---|--:|--:|--:|")
     for group in groups:
         for cell, ours in our_times(compute, group).items():
-            peer = torch_time(cell._replace(dtype="f32") if group.blas == "own" else cell)
+            peer = torch_time(cell)
             print(
                 f"| {' | '.join(cell)} | {ours:.1f} | {peer:.1f} | {peer / ours:.2f} |", flush=True
             )

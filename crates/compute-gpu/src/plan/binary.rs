@@ -1,11 +1,12 @@
 use bytemuck::{Pod, Zeroable};
-use compute_core::op::{BinaryFunction, BinaryKind};
+use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
 use super::module::{Family, parameters};
 use super::planner::View;
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { dtype: DType, chunks: u32 }
@@ -32,12 +33,31 @@ struct Arguments {
     function: u64,
 }
 
+/// The kernel does not compile unless it has every function of core's table.
+pub(super) fn supports(op: &Binary) -> bool {
+    DType::FLOATS.contains(&op.y().dtype())
+}
+
+pub(super) fn supports_in_place(op: &BinaryInPlace) -> bool {
+    DType::FLOATS.contains(&op.y().dtype())
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, op: &Binary) -> Result<()> {
+    let y = planner.output(op.y());
+    launch(
+        planner,
+        op.function(),
+        [planner.input(op.a()), planner.input(op.b()), y],
+    )
+}
+
+pub(super) fn plan_in_place(planner: &mut Planner<'_>, op: &BinaryInPlace) -> Result<()> {
+    let y = planner.output(op.y());
+    launch(planner, op.function(), [y, planner.input(op.b()), y])
+}
+
 /// `a` may be `y` itself.
-pub(super) fn plan(
-    planner: &mut Planner<'_>,
-    function: BinaryFunction,
-    [a, b, y]: [View; 3],
-) -> Result<()> {
+fn launch(planner: &mut Planner<'_>, function: BinaryFunction, [a, b, y]: [View; 3]) -> Result<()> {
     let function = function.kind().code().into();
     let walk = Walk::new([&y, &a, &b], 16 / y.dtype.size())?;
     walk.launch(
@@ -56,6 +76,6 @@ fn module(dtype: DType) -> Module {
     })
 }
 
-pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
     DType::FLOATS.iter().copied().map(module)
 }

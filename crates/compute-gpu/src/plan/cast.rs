@@ -1,10 +1,12 @@
 use bytemuck::{Pod, Zeroable};
+use compute_core::op::Cast;
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
-use super::module::{Family, dtype_code, parameters};
+use super::module::{DTYPES, Family, dtype_code, parameters};
 use super::planner::View;
 use super::{Module, Planner, copy};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { from_dtype: DType, to_dtype: DType, any_pair: bool, chunks: u32 }
@@ -30,9 +32,17 @@ struct Arguments {
     to: u32,
 }
 
-pub(super) fn plan_cast(planner: &mut Planner<'_>, from: View, to: View) -> Result<()> {
+pub(super) fn supports(op: &Cast) -> bool {
+    DTYPES.contains(&op.x().dtype()) && DTYPES.contains(&op.y().dtype())
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, op: &Cast) -> Result<()> {
+    cast(planner, planner.input(op.x()), planner.output(op.y()))
+}
+
+pub(super) fn cast(planner: &mut Planner<'_>, from: View, to: View) -> Result<()> {
     if from.dtype == to.dtype {
-        return copy::plan_copy(planner, from, to);
+        return copy::copy(planner, from, to);
     }
     let (module, chunk) = kernel(from.dtype, to.dtype);
     let walk = Walk::new([&to, &from], chunk)?;
@@ -64,7 +74,7 @@ fn kernel(from: DType, to: DType) -> (Module, usize) {
     )
 }
 
-pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
     use DType::{BF16, F16, F32, I64};
     [(F32, BF16), (BF16, F16), (F16, F32), (I64, F32)]
         .into_iter()

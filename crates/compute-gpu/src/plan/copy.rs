@@ -1,12 +1,14 @@
 //! Strided copy and fill.
 
 use bytemuck::{Pod, Zeroable};
+use compute_core::op::{Fill, StridedCopy};
 use compute_core::{Result, Scalar};
 
 use super::elementwise::{self, THREADS, Walk};
 use super::module::{Family, parameters};
 use super::planner::View;
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { size: usize, chunks: u32 }
@@ -21,6 +23,9 @@ static FAMILY: Family<Parameters> = Family::new(
     ],
 );
 
+/// Those of the elements that the kernels can move.
+pub(super) const SIZES: [usize; 4] = [1, 2, 4, 8];
+
 const IN_FLIGHT: u32 = 2;
 const TILE: u64 = 64;
 /// With a shorter side than this, most of a tile's threads would idle.
@@ -33,7 +38,23 @@ struct FillArguments {
     pattern: [u8; 8],
 }
 
-pub(super) fn plan_copy(planner: &mut Planner<'_>, from: View, to: View) -> Result<()> {
+pub(super) fn supports(op: &StridedCopy) -> bool {
+    SIZES.contains(&op.y().dtype().size())
+}
+
+pub(super) fn supports_fill(op: &Fill) -> bool {
+    SIZES.contains(&op.y().dtype().size())
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, op: &StridedCopy) -> Result<()> {
+    copy(planner, planner.input(op.x()), planner.output(op.y()))
+}
+
+pub(super) fn plan_fill(planner: &mut Planner<'_>, op: &Fill) -> Result<()> {
+    fill(planner, op.value(), planner.output(op.y()))
+}
+
+pub(super) fn copy(planner: &mut Planner<'_>, from: View, to: View) -> Result<()> {
     let size = to.dtype.size();
     let walk = Walk::new([&to, &from], 16 / size)?;
     match as_tiles(walk) {
@@ -70,7 +91,7 @@ fn as_tiles(mut walk: Walk<2>) -> Option<Walk<2>> {
     })
 }
 
-pub(super) fn plan_fill(planner: &mut Planner<'_>, value: Scalar, y: View) -> Result<()> {
+pub(super) fn fill(planner: &mut Planner<'_>, value: Scalar, y: View) -> Result<()> {
     let (size, element) = (y.dtype.size(), value.to_bytes(y.dtype));
     let walk = Walk::new([&y], 16 / size)?;
     let pattern = std::array::from_fn(|byte| element[byte % size]);
@@ -90,6 +111,6 @@ fn module(size: usize) -> Module {
     })
 }
 
-pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
-    [1, 2, 4, 8].into_iter().map(module)
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
+    SIZES.into_iter().map(module)
 }

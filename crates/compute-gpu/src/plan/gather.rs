@@ -9,6 +9,7 @@ use super::indices::{self, Indices};
 use super::module::{Family, parameters};
 use super::planner::View;
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters {}
@@ -63,11 +64,19 @@ impl Arguments {
     }
 }
 
-pub(super) fn supports(table: &Operand, rows: &Operand) -> bool {
+pub(super) fn supports(op: &Gather) -> bool {
+    has_contiguous_rows(op.table(), op.y())
+}
+
+pub(super) fn supports_scatter(op: &Scatter) -> bool {
+    has_contiguous_rows(op.y(), op.x())
+}
+
+fn has_contiguous_rows(table: &Operand, rows: &Operand) -> bool {
     table.layout().strides()[1] == 1 && rows.layout().strides()[1] == 1
 }
 
-pub(super) fn plan_gather(planner: &mut Planner<'_>, op: &Gather) -> Result<()> {
+pub(super) fn plan(planner: &mut Planner<'_>, op: &Gather) -> Result<()> {
     let (table, indices) = (planner.input(op.table()), planner.input(op.indices()));
     let arguments = Arguments::new(planner, table, planner.output(op.y()), indices)?;
     arguments.launch(planner, "gather", arguments.words_per_row);
@@ -86,6 +95,10 @@ pub(super) fn plan_scatter(planner: &mut Planner<'_>, op: &Scatter) -> Result<()
     Ok(())
 }
 
-pub(super) fn module() -> Module {
+pub(super) fn sample_modules(_: &Abilities) -> [Module; 1] {
+    [module()]
+}
+
+fn module() -> Module {
     FAMILY.module(Parameters {})
 }

@@ -193,7 +193,7 @@ impl Module {
 }
 
 /// In the order of the prelude's `Dtype`.
-const DTYPES: [DType; 10] = {
+pub(crate) const DTYPES: [DType; 10] = {
     use DType::{BF16, F8E4M3, F16, F32, F64, I16, I32, I64, U8, U32};
     [U8, U32, I16, I32, I64, F8E4M3, F16, BF16, F32, F64]
 };

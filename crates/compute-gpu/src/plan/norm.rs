@@ -5,6 +5,7 @@ use compute_core::{DType, Result};
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 static FAMILY: Family<rows::Parameters> = Family::new(
     "norm",
@@ -126,7 +127,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
     })
 }
 
-pub(super) fn sample_modules() -> Vec<Module> {
+pub(super) fn sample_modules(_: &Abilities) -> Vec<Module> {
     rows::sample_modules(&FAMILY, true)
 }
 

@@ -147,6 +147,12 @@ impl Planner<'_> {
         })
     }
 
+    /// The most blocks of so many threads in one launch. HIP counts a grid's threads in 32 bits.
+    #[inline]
+    pub(super) fn most_blocks(&self, threads: u32) -> usize {
+        self.gpu().max_grid[0].min(u32::MAX / threads) as usize
+    }
+
     /// Launches up to `blocks` blocks along x. The kernel must loop over those that the device's
     /// limits leave out.
     #[inline]
@@ -158,9 +164,7 @@ impl Planner<'_> {
         threads: u32,
         argument: &A,
     ) {
-        // HIP counts the threads along an axis in 32 bits.
-        let limit = self.gpu().max_grid[0].min(u32::MAX / threads);
-        let grid = [blocks.min(limit as usize) as u32, 1, 1];
+        let grid = [blocks.min(self.most_blocks(threads)) as u32, 1, 1];
         let geometry = Geometry {
             grid,
             block: [threads, 1, 1],

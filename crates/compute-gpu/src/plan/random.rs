@@ -5,6 +5,7 @@ use compute_core::{DType, Result};
 use super::elementwise::THREADS;
 use super::module::{Family, parameters};
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { dtype: DType }
@@ -66,6 +67,6 @@ fn module(dtype: DType) -> Module {
     FAMILY.module(Parameters { dtype })
 }
 
-pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
     DType::FLOATS.iter().copied().map(module)
 }

@@ -5,6 +5,7 @@ use compute_core::{DType, MAX_RANK, Result};
 use super::elementwise::{in_memory_order, innermost_first};
 use super::module::{Family, parameters};
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { dtype: DType }
@@ -145,6 +146,6 @@ fn module(dtype: DType) -> Module {
     FAMILY.module(Parameters { dtype })
 }
 
-pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
     DType::FLOATS.iter().copied().map(module)
 }

@@ -3,7 +3,8 @@ use compute_core::op::Select;
 
 use super::elementwise::{self, Walk};
 use super::module::{Family, parameters};
-use super::{Module, Planner};
+use super::{Module, Planner, copy};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { size: usize, chunks: u32 }
@@ -19,6 +20,10 @@ static FAMILY: Family<Parameters> = Family::new(
 );
 
 const IN_FLIGHT: u32 = 1;
+
+pub(super) fn supports(op: &Select) -> bool {
+    copy::SIZES.contains(&op.y().dtype().size())
+}
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Select) -> Result<()> {
     let [condition, a, b] = [op.condition(), op.a(), op.b()].map(|input| planner.input(input));
@@ -40,6 +45,6 @@ fn module(size: usize) -> Module {
     })
 }
 
-pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
     [1, 2, 4, 8].into_iter().map(module)
 }

@@ -5,6 +5,7 @@ use compute_core::{Layout, MAX_RANK, Result};
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 static FAMILY: Family<rows::Parameters> = Family::new(
     "softmax",
@@ -87,6 +88,6 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
     })
 }
 
-pub(super) fn sample_modules() -> Vec<Module> {
+pub(super) fn sample_modules(_: &Abilities) -> Vec<Module> {
     rows::sample_modules(&FAMILY, false)
 }

@@ -1,11 +1,12 @@
 use bytemuck::{Pod, Zeroable};
-use compute_core::op::{UnaryFunction, UnaryKind};
+use compute_core::op::{Unary, UnaryFunction, UnaryInPlace, UnaryKind};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
 use super::module::{Family, parameters, scalar};
 use super::planner::View;
 use super::{Module, Planner};
+use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { dtype: DType, chunks: u32 }
@@ -34,13 +35,27 @@ struct Arguments {
     options: [[u8; 8]; 2],
 }
 
+/// The kernel does not compile unless it has every function of core's table.
+pub(super) fn supports(op: &Unary) -> bool {
+    DType::FLOATS.contains(&op.y().dtype())
+}
+
+pub(super) fn supports_in_place(op: &UnaryInPlace) -> bool {
+    DType::FLOATS.contains(&op.y().dtype())
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, op: &Unary) -> Result<()> {
+    let y = planner.output(op.y());
+    launch(planner, op.function(), planner.input(op.x()), y)
+}
+
+pub(super) fn plan_in_place(planner: &mut Planner<'_>, op: &UnaryInPlace) -> Result<()> {
+    let y = planner.output(op.y());
+    launch(planner, op.function(), y, y)
+}
+
 /// `x` may be `y` itself.
-pub(super) fn plan(
-    planner: &mut Planner<'_>,
-    function: UnaryFunction,
-    x: View,
-    y: View,
-) -> Result<()> {
+fn launch(planner: &mut Planner<'_>, function: UnaryFunction, x: View, y: View) -> Result<()> {
     let walk = Walk::new([&y, &x], 16 / y.dtype.size())?;
     let arguments = Arguments {
         walk,
@@ -58,6 +73,6 @@ fn module(dtype: DType) -> Module {
     })
 }
 
-pub(super) fn sample_modules() -> impl Iterator<Item = Module> {
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
     DType::FLOATS.iter().copied().map(module)
 }

@@ -11,6 +11,10 @@ use crate::plan::{Module, Planner};
 /// The kernels count within a part in 32 bits.
 const MAX_PART_DEPTH: usize = 1 << 30;
 
+/// The general kernels cut k to this, since the error of one running sum may grow in step with its
+/// length. The parts' sums then take less memory than the operands, unless m and n are longer still.
+pub(super) const LONGEST_SUM: usize = 1 << 16;
+
 /// `Product` in `matmul.hip`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -105,7 +109,7 @@ impl Argument {
         (threads, shared_memory): (u32, usize),
         extra: impl Pod,
     ) {
-        let most = planner.gpu().max_grid[0].min(u32::MAX / threads) as usize;
+        let most = planner.most_blocks(threads);
         for first in (0..blocks).step_by(most) {
             let argument = Extended(
                 Self {

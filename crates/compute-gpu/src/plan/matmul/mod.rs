@@ -18,15 +18,15 @@ macro_rules! family {
 
 mod argument;
 mod finish;
+mod fma;
 mod product;
 mod shapes;
 mod skinny;
 mod split;
-mod tiled;
 mod tiles;
 mod vendor;
 
-use compute_core::op::{Matmul, Precision};
+use compute_core::op::{Matmul, Precision, WideningMatmul};
 use compute_core::{DType, Result};
 use product::Product;
 
@@ -39,6 +39,14 @@ pub(super) fn supports(op: &Matmul) -> bool {
     matches!(op.a().dtype(), F16 | BF16 | F32 | F64)
         && matches!(op.precision(), Full | Split | Tf32)
         && argument::activation_code(op.activation()).is_ok()
+}
+
+pub(super) fn supports_widening(op: &WideningMatmul) -> bool {
+    supports(op.matmul())
+}
+
+pub(super) fn plan_widening(planner: &mut Planner<'_>, op: &WideningMatmul) -> Result<()> {
+    plan(planner, op.matmul())
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
@@ -58,13 +66,13 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
     if op.precision() == Precision::Split && split::plan(planner, &product)? {
         return Ok(());
     }
-    if !tiled::is_fastest(&product, planner.gpu()) && vendor::plan(planner, &product)? {
+    if !fma::is_fastest(&product, planner.gpu()) && vendor::plan(planner, &product)? {
         return Ok(());
     }
     if product.dtype.is_half() {
         tiles::plan(planner, &product)
     } else {
-        tiled::plan(planner, &product)
+        fma::plan(planner, &product)
     }
 }
 
@@ -74,7 +82,7 @@ pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
         tiles::modules(abilities),
         skinny::modules(),
         split::modules(),
-        tiled::modules(),
+        fma::modules(),
     ]
     .concat()
 }

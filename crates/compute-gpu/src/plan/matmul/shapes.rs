@@ -3,6 +3,7 @@
 //! All times are in nanoseconds on one compute unit of an H100. They were fitted to 244 products of
 //! models' shapes, on which the choice is 1% slower on average than the best shape would be.
 
+use super::argument::LONGEST_SUM;
 use super::product::Product;
 use crate::abilities::TileUnit;
 
@@ -77,8 +78,6 @@ const FINISH_TIME: f64 = 1780.0;
 const SUM_TIME: f64 = 0.233;
 /// Shorter parts were never faster.
 const LEAST_PART_DEPTH: usize = 256;
-/// Matrix units truncate as they add, so the error of one part grows in step with its depth.
-const MOST_PART_DEPTH: usize = 1 << 16;
 
 pub(super) fn of_card(
     unit: TileUnit,
@@ -138,7 +137,7 @@ pub(super) fn fastest(
     product: &Product,
     units: usize,
 ) -> Option<(Shape, usize)> {
-    let least_parts = product.k.div_ceil(MOST_PART_DEPTH);
+    let least_parts = product.k.div_ceil(LONGEST_SUM);
     // Past one tile of rows, the lowest shapes would read `b` twice for nothing.
     let shapes = shapes.filter(|shape| shape.rows > 16 || product.m <= 16);
     let choices = shapes.flat_map(|shape| {

@@ -15,6 +15,9 @@ const MOST_SHARES: usize = 128;
 /// Those of a thread that has one row.
 const STEPS_IN_FLIGHT: usize = 4;
 
+/// The most terms in one thread's sum. With 4,096, equal terms drifted by 0.015%.
+const MOST_TERMS: usize = 1024;
+
 /// On an H100, prefetching saved 0.3 us with 3 MB of `b`, nothing with 5 MB, and cost time beyond.
 const MOST_PREFETCHED_PER_UNIT: usize = 32 << 10;
 
@@ -167,6 +170,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, given: &Product) -> Result<bool> {
     // A second launch pays only for a long k, or where narrow loads need many threads.
     let (wanted, rounds) = if packed { (units, 16) } else { (8 * units, 8) };
     let parts = (wanted / blocks).min(product.k / (rounds * round));
+    let parts = parts.max(product.k.div_ceil(along * MOST_TERMS));
     let argument = Argument::in_parts(planner, product, parts, round)?;
     let skinny = Skinny {
         strips: strips as u64,

@@ -3,7 +3,7 @@
 //!
 //! Matrix units truncate as they add, which over a long k costs more than f32's rounding does. So
 //! k is taken a stretch at a time, and the stretches are added in f32. That also bounds the memory
-//! for the parts. Values that cannot be split poison their results, which the tiled kernel then
+//! for the parts. Values that cannot be split poison their results, which the FMA kernel then
 //! computes again, so nothing is decided on the host.
 
 use bytemuck::{Pod, Zeroable};
@@ -11,7 +11,7 @@ use compute_core::{DType, GpuInfo, Result};
 
 use super::argument::{Argument, scratch_sums};
 use super::product::{Axis, MAX_BATCH_AXES, Matrix, Operand, Product};
-use super::{finish, tiled, vendor};
+use super::{finish, fma, vendor};
 use crate::driver::DevicePtr;
 use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
@@ -147,7 +147,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<bool>
     if !vendor::all_or_nothing(planner, |planner| queue_stretches(planner, &sums))? {
         return Ok(false);
     }
-    tiled::repair(planner, &sums)?;
+    fma::repair(planner, &sums)?;
     if in_place {
         finish::in_place(planner, product, product.alpha)?;
     } else {

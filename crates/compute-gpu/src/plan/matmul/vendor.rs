@@ -13,7 +13,7 @@ const MOST_MATRICES: usize = 65535;
 
 /// BLAS takes one batch axis, so any other costs a call for each of its positions. That pays only
 /// if a call has this many multiply-adds for each compute unit: 4 us of the
-/// tiled kernel on an H100.
+/// FMA kernel on an H100.
 const LEAST_WORK_OF_A_CALL: usize = 1 << 19;
 
 /// Bounds the memory for unrounded results, while a call still has 16 tiles of 128 x 128 for each

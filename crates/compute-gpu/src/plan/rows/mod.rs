@@ -86,7 +86,7 @@ fn copy_as<'a>(
     layout: &'a mut Option<Layout>,
 ) -> Result<View<'a>> {
     let copy = planner.scratch_view(dtype, layout.insert(view.layout.to_contiguous()))?;
-    cast::plan_cast(planner, view, copy)?;
+    cast::cast(planner, view, copy)?;
     Ok(copy)
 }
 
@@ -129,7 +129,7 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
     let summaries = planner.scratch_view(DType::I64, &words)?;
     rows.summaries = summaries.address();
     if sharing.together && segments <= MOST_SEGMENTS_TOGETHER {
-        copy::plan_fill(planner, Scalar::Int(-1), summaries)?;
+        copy::fill(planner, Scalar::Int(-1), summaries)?;
         launch(planner, "segments", blocks, threads, rows);
     } else {
         launch(

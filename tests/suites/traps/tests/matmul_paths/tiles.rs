@@ -126,13 +126,13 @@ macro_rules! generations {
     )*};
 }
 
-// Each gets the rows of another generation's sums, or its own in another order.
+// Each takes its sums for other columns than they are: RDNA 3 and 4 for those of each other.
 generations! {
-    gfx90a: "lane() / 16 * LANE_SUMS + i" => "lane() / 16 + 4 * i",
-    gfx942: "lane() / 16 * LANE_SUMS + i" => "lane() / 16 + 4 * i",
-    gfx1030: "i / lane_lines<RIGHT> * 8" => "(1 - i / lane_lines<RIGHT>) * 8",
-    gfx1100: "2 * i + lane() / 16" => "8 * (lane() / 16) + i",
-    gfx1201: "lane() / 16 * LANE_SUMS + i" => "2 * i + lane() / 16",
+    gfx90a: "? 2 * i : i;" => "? 2 * i : 3 - i;",
+    gfx942: "? 2 * i : i;" => "? 2 * i : 3 - i;",
+    gfx1030: "i % lane_lines<RIGHT> * ROW_LANES" => "(i ^ 1) % lane_lines<RIGHT> * ROW_LANES",
+    gfx1100: "UNIT == WMMA_UNIT ? 1 : LANE_SUMS) + sum_step(i)" => "8) + i",
+    gfx1201: "UNIT == WMMA_UNIT ? 1 : LANE_SUMS) + sum_step(i)" => "1) + 2 * i",
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use compute_core::{DType, GpuInfo, Result};
 
-use super::argument::Argument;
+use super::argument::{Argument, LONGEST_SUM};
 use super::finish;
 use super::product::{Matrix, Operand, Product};
 use crate::plan::module::{Family, parameters};
@@ -21,7 +21,7 @@ parameters! {
     struct Parameters { dtype: DType, tile: usize }
 }
 
-static FAMILY: Family<Parameters> = family!("matmul_tiled");
+static FAMILY: Family<Parameters> = family!("matmul_fma");
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -44,7 +44,7 @@ impl Access {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Tiled {
+struct Fma {
     a: Access,
     b: Access,
     repair: u64,
@@ -109,6 +109,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<()> {
     let units = planner.gpu().compute_units.max(1) as usize;
     let side = choose_side(product, units);
     let parts = (2 * units / count_tiles(product, side)).min(product.k / LEAST_PART_DEPTH);
+    let parts = parts.max(product.k.div_ceil(LONGEST_SUM));
     let argument = Argument::in_parts(planner, product, parts, PANEL_DEPTH)?;
     launch(planner, product, argument, side, false);
     finish::from_sums(planner, product, &argument);
@@ -129,17 +130,17 @@ fn launch(
     side: usize,
     repair: bool,
 ) {
-    let tiled = Tiled {
+    let fma = Fma {
         a: Access::of(product, Operand::A, product.a),
         b: Access::of(product, Operand::B, product.b.transposed()),
         repair: repair.into(),
     };
-    let kernel = (module(product.dtype, side), "matmul_tiled");
+    let kernel = (module(product.dtype, side), "matmul_fma");
     argument.launch(
         planner,
         kernel,
         count_tiles(product, side) * argument.parts as usize,
         (THREADS, 0),
-        tiled,
+        fma,
     );
 }

@@ -1,4 +1,4 @@
-// A product of any strides, on the vector units. A block computes a TILE x TILE square of y, and
+// An f32 or f64 product of any strides, on the vector units. A block computes a TILE x TILE square of y, and
 // each thread a few 4 x 4 squares of that. It passes "panels", which are TILE x DEPTH of a or of b,
 // through two buffers in shared memory.
 
@@ -23,7 +23,7 @@ struct Access {
     u32 packed;   // Whether four aligned elements along that axis can be read at once.
 };
 
-struct Tiled {
+struct Fma {
     Product product;
     Access a, b;
     u64 repair;  // Whether to leave alone each tile of y that is finite throughout.
@@ -137,12 +137,12 @@ DEVICE bool tile_is_finite(const Product &product, i64 y_offset, i64 top, i64 le
     return !wave_any(poison != 0);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_tiled(const Tiled tiled) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_fma(const Fma arguments) {
     constexpr int PANEL = DEPTH * TILE;
     static_assert(SLICES * BAND * TILE <= 4 * PANEL, "the epilogue reuses the panels' memory");
     __shared__ Four storage[PANEL];
     Real *shared = (Real *)storage;
-    const Product &product = tiled.product;
+    const Product &product = arguments.product;
 
     // Each 32 threads cover 4 x 8 squares, so that they read few distinct words of shared memory.
     u32 slice = threadIdx.x / (SIDE * SIDE), place = threadIdx.x % (SIDE * SIDE);
@@ -155,16 +155,16 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2) matmul_tiled(const Tile
     i64 part = take_digit(matrix, product.parts);
     Offsets offsets = offsets_of(product, matrix);
     await_earlier_kernels();
-    if (is_same<Element, float> && tiled.repair &&
+    if (is_same<Element, float> && arguments.repair &&
         tile_is_finite(product, offsets.y, top, left, shared)) {
         return;
     }
 
     i64 first_k = part * product.part_depth;
     Panel a = {element_at<Element>(product.a, offsets.a, top, first_k), product.a.row_stride,
-               product.a.column_stride, count_before(product.m, top, TILE), tiled.a, {}};
+               product.a.column_stride, count_before(product.m, top, TILE), arguments.a, {}};
     Panel b = {element_at<Element>(product.b, offsets.b, first_k, left), product.b.column_stride,
-               product.b.row_stride, count_before(product.n, left, TILE), tiled.b, {}};
+               product.b.row_stride, count_before(product.n, left, TILE), arguments.b, {}};
     a.start();
     b.start();
 
