@@ -59,17 +59,21 @@ impl Apply for f32 {
                 vectorize!(isa, V => map_vectors::<<V as Register>::Wide>(x, y, #[inline(always)] |x| $function(x)))
             };
         }
+        // For a function of one f32, whose loop the compiler vectorises.
+        macro_rules! map_each {
+            ($function:expr) => {
+                vectorize!(isa, V => map_scalars(x, y, #[inline(always)] |x| $function(x)))
+            };
+        }
         match function.kind() {
             Kind::GeluErf => map!(math::gelu_erf),
             Kind::GeluTanh => map!(math::gelu_tanh),
             Kind::Exp => map!(math::exp),
             Kind::Tanh => map!(math::tanh),
             Kind::Silu => map!(math::silu),
-            Kind::Log => {
-                vectorize!(isa, V => map_scalars(x, y, #[inline(always)] |x| math::log(x)))
-            }
-            Kind::Sqrt => vectorize!(isa, V => map_scalars(x, y, f32::sqrt)),
-            Kind::Relu => vectorize!(isa, V => map_scalars(x, y, relu)),
+            Kind::Log => map_each!(math::log),
+            Kind::Sqrt => map_each!(f32::sqrt),
+            Kind::Relu => map_each!(relu),
             Kind::Affine => vectorize!(isa, V => {
                 let [scale, shift] = function.options();
                 let (scale, shift) = (V::splat(scale as f32), V::splat(shift as f32));
