@@ -1,5 +1,6 @@
 //! A backend written for release 0.1.0 refuses each later op, or gets its decomposition.
 
+use compute_conformance::Suite;
 use compute_core::op::{
     Activation, Binary, BinaryFunction, BinaryInPlace, Matmul, Unary, UnaryFunction, UnaryInPlace,
 };
@@ -100,6 +101,22 @@ fn later_functions_are_refused() -> Result<()> {
             "{op}"
         );
         assert_eq!(refused, !is_released, "{op}");
+    }
+    Ok(())
+}
+
+/// It covers each op to come as soon as the kit generates it.
+#[test]
+fn every_op_conforms_or_is_skipped() -> Result<()> {
+    let report = Suite::new().cases(300).run(&picky::device(released))?;
+    assert!(report.passed(), "{report}");
+    let skipped = |name| {
+        let outcomes = report.outcomes().iter().filter(|it| it.op() == name);
+        outcomes.map(|it| it.cases_skipped()).sum::<usize>()
+    };
+    assert_eq!(skipped("widening_matmul"), 0, "{report}");
+    for name in ["log", "minimum", "draw_uniform", "draw_normal"] {
+        assert!(skipped(name) > 0, "{report}");
     }
     Ok(())
 }
