@@ -33,8 +33,8 @@ fn check(mut command: Command, arguments: &[&str]) -> Run {
 }
 
 /// The report of a card that passes within the budget, and reaches every op.
-fn passing_report(architecture: &str) -> Value {
-    let command = Simulator::new().devices(architecture).command(COMPUTE);
+fn passing_report(simulator: &Simulator) -> Value {
+    let command = simulator.command(COMPUTE);
     let run = check(command, &["--device", "rocm:0", "--json"]);
     assert_eq!(run.status, Some(0), "{}", run.text);
     assert!(run.modules_loaded <= 80, "{} modules", run.modules_loaded);
@@ -62,7 +62,7 @@ fn peers(report: &Value) -> String {
 
 #[test]
 fn eighty_modules_reach_every_family_and_both_gemms() {
-    let report = passing_report("gfx90a");
+    let report = passing_report(&Simulator::new().devices("gfx90a"));
     assert_eq!(report["coverage"]["families_missed"], json!([]));
     for dtype in ["f32", "bf16"] {
         for path in ["one_row", "few_rows", "many_rows", "fused"] {
@@ -78,8 +78,8 @@ fn eighty_modules_reach_every_family_and_both_gemms() {
 }
 
 #[test]
-fn a_card_that_rocblas_lacks_misses_only_what_needs_it() {
-    let report = passing_report("gfx1151");
+fn without_rocblas_only_what_needs_it_is_missed() {
+    let report = passing_report(&Simulator::new().devices("gfx1100").without_rocblas());
     assert_eq!(
         report["coverage"]["families_missed"],
         json!(["matmul_split"])

@@ -5,13 +5,12 @@ use std::ptr;
 
 use compute_core::{DType, Error, Result};
 use compute_gpu::blas::{Blas, Gemm, Matrix};
-use compute_gpu::driver::{DevicePtr, Handle};
+use compute_gpu::driver::{DevicePtr, Driver, Handle};
 
 use crate::architecture::Architecture;
-use crate::driver::{device_pointer, pointer};
 use crate::ffi::hip;
 use crate::ffi::rocblas::*;
-use crate::hip::{Hip, call};
+use crate::hip::{Hip, call, device_pointer, pointer};
 use crate::installation::Installation;
 use crate::library::{Library, returned_string, written_string};
 use crate::platform::Platform;
@@ -28,6 +27,9 @@ const REFUSED_LAUNCH: [i32; 6] = [
     hip::hipErrorLaunchOutOfResources,
     hip::hipErrorLaunchFailure,
 ];
+
+/// Covers the 32 or 128 MiB that a rocBLAS handle starts with, and hipBLASLt's 26 MB.
+const HANDLE_MEMORY: usize = 192 << 20;
 
 /// The library, known to have kernels for one card.
 pub(crate) struct Rocblas {
@@ -104,6 +106,17 @@ impl Rocblas {
             ));
         }
         Ok(rocblas)
+    }
+
+    /// Does what creating a handle will. Where rocBLAS uses hipBLASLt, that ends the process
+    /// if it cannot allocate, or if a capture on any thread forbids its blocking fill.
+    pub(crate) fn rehearse_opening(&self, driver: &dyn Driver) -> Result<()> {
+        let memory = driver.alloc(HANDLE_MEMORY)?;
+        // SAFETY: the memory is larger than the fill, and freeing it waits for that.
+        unsafe {
+            let filled = call!(self.hip, hipMemset(device_pointer(memory), 0, 4));
+            filled.and(driver.free(memory))
+        }
     }
 
     /// # Safety

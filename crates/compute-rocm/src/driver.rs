@@ -13,7 +13,7 @@ use compute_gpu::driver::{Compiler, DevicePtr, Driver, Geometry, Handle};
 use crate::blas::Rocblas;
 use crate::compiler::Hiprtc;
 use crate::ffi::hip::*;
-use crate::hip::{Hip, call};
+use crate::hip::{Hip, call, device_pointer, pointer};
 use crate::installation::Installation;
 
 /// After these, a kernel has faulted or the card has, and no later result can be trusted.
@@ -26,9 +26,6 @@ const FATAL_ERRORS: [i32; 6] = [
     hipErrorLaunchFailure,
 ];
 
-/// Covers the 32 or 128 MiB that a rocBLAS handle starts with, and hipBLASLt's 26 MB.
-const BLAS_HANDLE_MEMORY: usize = 192 << 20;
-
 pub(crate) struct HipDriver {
     installation: &'static Installation,
     hip: &'static Hip,
@@ -37,14 +34,6 @@ pub(crate) struct HipDriver {
     compiler: Hiprtc,
     /// The image of each loaded module, which HIP goes on pointing at.
     images: Mutex<HashMap<usize, Box<[u8]>>>,
-}
-
-pub(crate) fn pointer(handle: Handle) -> *mut c_void {
-    ptr::with_exposed_provenance_mut(handle.0)
-}
-
-pub(crate) fn device_pointer(address: DevicePtr) -> *mut c_void {
-    ptr::with_exposed_provenance_mut(address as usize)
 }
 
 /// Runs a call that writes a pointer through its argument, and gives that pointer.
@@ -93,40 +82,6 @@ impl HipDriver {
 
     fn images(&self) -> MutexGuard<'_, HashMap<usize, Box<[u8]>>> {
         self.images.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// `hipErrorLaunchFailure` means a fault, but also a block above the kernel's launch bounds.
-    ///
-    /// # Safety
-    /// The function must be alive.
-    unsafe fn check_launch_bounds(&self, function: Handle, block: [u32; 3]) -> Result<()> {
-        let (mut bound, attribute) = (0, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-        let function = pointer(function);
-        // SAFETY: it writes one integer.
-        unsafe {
-            call!(
-                self.hip,
-                hipFuncGetAttribute(&mut bound, attribute, function)
-            )
-        }?;
-        if block.iter().product::<u32>() <= bound.cast_unsigned() {
-            return Ok(());
-        }
-        Err(Error::TooLarge {
-            what: format!("a block of {block:?} threads, for this kernel's launch bounds"),
-            limit: bound.cast_unsigned().into(),
-        })
-    }
-
-    /// Does what creating a rocBLAS handle will. Where rocBLAS uses hipBLASLt, that ends the process
-    /// if it cannot allocate, or if a capture on any thread forbids its blocking fill.
-    fn rehearse_blas_handle(&self) -> Result<()> {
-        let memory = self.alloc(BLAS_HANDLE_MEMORY)?;
-        // SAFETY: the memory is larger than the fill, and freeing it waits for that.
-        unsafe {
-            let filled = call!(self.hip, hipMemset(device_pointer(memory), 0, 4));
-            filled.and(self.free(memory))
-        }
     }
 
     fn allocated(&self, size: usize, allocation: Result<Handle>) -> Result<Handle> {
@@ -392,7 +347,7 @@ unsafe impl Driver for HipDriver {
         };
         if matches!(launched, Err(Error::Vendor { code, .. }) if code == hipErrorLaunchFailure) {
             // SAFETY: the contract.
-            unsafe { self.check_launch_bounds(function, block) }?;
+            unsafe { self.hip.check_launch_bounds(function, block) }?;
         }
         launched
     }
@@ -442,7 +397,7 @@ unsafe impl Driver for HipDriver {
             &self.info.id,
             &self.compiler.architecture,
         )?;
-        self.rehearse_blas_handle()?;
+        rocblas.rehearse_opening(self)?;
         // SAFETY: the contract; the stream and workspace are given for good.
         Ok(Box::new(unsafe {
             rocblas.open(stream, workspace, workspace_size)

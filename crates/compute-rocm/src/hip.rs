@@ -1,8 +1,10 @@
 //! The HIP runtime: its functions, its errors, and what it says of its devices.
 
 use std::ffi::c_void;
+use std::ptr;
 
 use compute_core::{DeviceInfo, DeviceKind, Error, GpuInfo, Result};
+use compute_gpu::driver::{DevicePtr, Handle};
 
 use crate::diagnosis;
 use crate::ffi::hip::*;
@@ -26,6 +28,14 @@ pub(crate) const OLDEST_RELEASE: (i32, i32) = (5, 2);
 const INTEGRATED: [&str; 9] = [
     "gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx115",
 ];
+
+pub(crate) fn pointer(handle: Handle) -> *mut c_void {
+    ptr::with_exposed_provenance_mut(handle.0)
+}
+
+pub(crate) fn device_pointer(address: DevicePtr) -> *mut c_void {
+    ptr::with_exposed_provenance_mut(address as usize)
+}
 
 pub(crate) struct Hip {
     pub(crate) functions: HipFunctions,
@@ -93,6 +103,28 @@ impl Hip {
             (7, 2) => Some("HIP 7.2's graphs are reported to give wrong results".into()),
             _ => None,
         }
+    }
+
+    /// `hipErrorLaunchFailure` means a fault, but also a block above the kernel's launch bounds.
+    ///
+    /// # Safety
+    /// The function must be alive.
+    pub(crate) unsafe fn check_launch_bounds(
+        &self,
+        function: Handle,
+        block: [u32; 3],
+    ) -> Result<()> {
+        let (mut bound, attribute) = (0, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+        let function = pointer(function);
+        // SAFETY: it writes one integer.
+        unsafe { call!(self, hipFuncGetAttribute(&mut bound, attribute, function)) }?;
+        if block.iter().product::<u32>() <= bound.cast_unsigned() {
+            return Ok(());
+        }
+        Err(Error::TooLarge {
+            what: format!("a block of {block:?} threads, for this kernel's launch bounds"),
+            limit: bound.cast_unsigned().into(),
+        })
     }
 
     pub(crate) fn device_count(&self) -> Result<usize> {

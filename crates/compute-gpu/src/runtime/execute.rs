@@ -239,9 +239,9 @@ impl Stream {
                         return Ok(Some(Box::new(FailedGemm { gemm, error })));
                     }
                 }
-                // SAFETY: core checked both ranges against their buffers.
                 &Command::Copy { to, from, size } => {
-                    unsafe { driver.copy(to, from, size, stream) }?
+                    // SAFETY: core checked both ranges against their buffers.
+                    unsafe { driver.copy(to, from, size, stream) }?;
                 }
                 // SAFETY: the user vouched for the launch in `KernelLaunch::run`.
                 Command::User(op) => unsafe { user_launch(op).queue(driver, stream) }?,
