@@ -68,6 +68,10 @@ pub struct NamedCase {
     pub case: Case,
 }
 
+// A case may hold a custom op, which costs it these traits. A suite only reads its cases.
+impl std::panic::UnwindSafe for Suite {}
+impl std::panic::RefUnwindSafe for Suite {}
+
 impl Suite {
     /// Every op and dtype, from seed 0, on all cores.
     pub fn new() -> Self {
