@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use compute_conformance::{CaseFile, Fault, FileError};
+use compute_conformance::{Accuracy, CaseFile, Failure, Fault, FileError, Standard};
+use serde_json::{Value, json};
 
-use crate::{DeviceArg, Result, Verdict, print};
+use crate::{DeviceArg, Result, StandardArg, Verdict, print};
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
@@ -22,25 +23,29 @@ pub(crate) struct RunArgs {
 pub(crate) struct JudgeArgs {
     /// A case file that holds a result, `y`
     case: PathBuf,
+    #[command(flatten)]
+    standard: StandardArg,
+    /// Print the verdict as one JSON object
+    #[arg(long)]
+    json: bool,
 }
 
 pub(crate) fn run(args: &RunArgs) -> Result<Verdict> {
-    let mut file = CaseFile::open(&args.case).map_err(|error| name_file(&args.case, error))?;
+    let file = CaseFile::open(&args.case).map_err(|error| name_file(&args.case, error))?;
     let device = args.device.open()?;
-    let is_replay = file.metadata("failure").is_some();
-    let mut checked = match file.run(&device) {
-        Err(failure) if failure.fault() == Fault::Error && !is_replay => {
+    let replayed = file.metadata("failure").map(|_| file.case().clone());
+    let (case, output) = (file.case().to_string(), args.output.display());
+    let mut checked = match file.run_and_save(&device, &args.output)? {
+        Err(failure) if failure.fault() == Fault::Error && replayed.is_none() => {
             return Err(failure.into());
         }
         other => other,
     };
     if checked.is_ok() {
-        file.save(&args.output)?;
-        let (case, output) = (file.case(), args.output.display());
         print(format_args!("ran {case} on {device}, and wrote {output}"))?;
     }
-    if checked.is_ok() && is_replay {
-        checked = file.case().check(&device).map(drop);
+    if let (Ok(()), Some(case)) = (&checked, replayed) {
+        checked = case.check_by(&device, Standard::Tight).map(drop);
         if checked.is_ok() {
             print("the saved failure did not recur")?;
         }
@@ -52,12 +57,46 @@ pub(crate) fn run(args: &RunArgs) -> Result<Verdict> {
 }
 
 pub(crate) fn judge(args: &JudgeArgs) -> Result<Verdict> {
-    let judged = CaseFile::open(&args.case).and_then(|file| file.judge());
-    match judged.map_err(|error| name_file(&args.case, error))? {
-        Ok(accuracy) => print(format_args!("passed: {accuracy}")).map(|()| Verdict::Fine),
-        Err(failure) if failure.fault() == Fault::Error => Err(failure.into()),
-        Err(failure) => print(format_args!("FAILED: {failure}")).map(|()| Verdict::Wrong),
+    let named = |error| name_file(&args.case, error);
+    let file = CaseFile::open(&args.case).map_err(named)?;
+    let judged = match file.judge_by(args.standard.get()).map_err(named)? {
+        Err(failure) if failure.fault() == Fault::Error => return Err(failure.into()),
+        other => other,
+    };
+    match &judged {
+        _ if args.json => print(json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "op": file.case().op().name(),
+            "worst_case": args.standard.worst_case,
+            "passed": judged.is_ok(),
+            "accuracy": judged.as_ref().ok().map(accuracy_json),
+            "failure": judged.as_ref().err().map(failure_json),
+        }))?,
+        Ok(accuracy) => print(format_args!("passed: {accuracy}"))?,
+        Err(failure) => print(format_args!("FAILED: {failure}"))?,
     }
+    Ok(judged.map_or(Verdict::Wrong, |_| Verdict::Fine))
+}
+
+fn accuracy_json(accuracy: &Accuracy) -> Value {
+    json!({
+        "elements": accuracy.elements(),
+        "unjudged": accuracy.unjudged(),
+        "worst_share_of_bound": accuracy.worst_share(),
+        "error_at_worst_share": accuracy.error_at_worst_share(),
+        "worst_share_of_tight_limit": accuracy.tight_share(),
+        "bound_too_wide": accuracy.is_bound_too_wide(),
+    })
+}
+
+fn failure_json(failure: &Failure) -> Value {
+    json!({
+        "fault": failure.fault().name(),
+        "explanation": failure.to_string(),
+        "largest_error": failure.largest_error(),
+        "relative_error": failure.relative_error(),
+        "likely_cause": failure.likely_cause(),
+    })
 }
 
 fn name_file(path: &Path, error: FileError) -> String {

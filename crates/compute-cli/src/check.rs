@@ -15,7 +15,7 @@ use crate::bench::brief::Timings;
 use crate::findings::{Extras, Findings, Table};
 use crate::info::Description;
 use crate::quick::{self, Coverage};
-use crate::{DeviceArg, Result, Verdict, note, print};
+use crate::{DeviceArg, Result, StandardArg, Verdict, note, print};
 
 /// The seconds between lines of progress, where there is no terminal to draw a bar on.
 const PROGRESS_PERIOD: u64 = 10;
@@ -45,6 +45,8 @@ pub(crate) struct CheckArgs {
     /// Where failures are saved as case files
     #[arg(long, value_name = "DIR", default_value = "compute-failures")]
     save: PathBuf,
+    #[command(flatten)]
+    standard: StandardArg,
     /// Print the report as one JSON object
     #[arg(long)]
     json: bool,
@@ -61,6 +63,7 @@ pub(crate) fn run(args: &CheckArgs) -> Result<Verdict> {
         .ops(&args.op)
         .dtypes(args.dtype.iter().copied())
         .require_all(true)
+        .standard(args.standard.get())
         .save_failures(&args.save);
     if let Some(cases) = args.cases {
         suite = suite.cases(cases);

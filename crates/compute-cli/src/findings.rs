@@ -141,6 +141,7 @@ fn outcome_json(outcome: &Outcome) -> Value {
         "passed": failure.is_none(),
         "error_at_worst_share": outcome.accuracy().error_at_worst_share(),
         "worst_share_of_bound": outcome.accuracy().worst_share(),
+        "worst_share_of_tight_limit": outcome.accuracy().tight_share(),
         "failure": failure,
     })
 }

@@ -6,12 +6,14 @@ mod check;
 mod findings;
 mod info;
 mod kernels;
+mod out_of_memory;
 mod quick;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
+use compute_conformance::Standard;
 use compute_core::Device;
 
 /// An error ends the program with status 2: bad input, or a device that is unavailable.
@@ -51,6 +53,23 @@ impl DeviceArg {
     }
 }
 
+#[derive(Args)]
+struct StandardArg {
+    /// Hold sums and products only to their worst-case bound, and not to the tight test
+    #[arg(long)]
+    worst_case: bool,
+}
+
+impl StandardArg {
+    fn get(&self) -> Standard {
+        if self.worst_case {
+            Standard::WorstCase
+        } else {
+            Standard::Tight
+        }
+    }
+}
+
 /// How a command that ran to its end turned out.
 #[derive(Clone, Copy)]
 enum Verdict {
@@ -59,6 +78,7 @@ enum Verdict {
 }
 
 fn main() -> ExitCode {
+    out_of_memory::install();
     let verdict = match Command::parse() {
         Command::Info(args) => info::run(&args),
         Command::Check(args) => check::run(&args),

@@ -2,6 +2,19 @@
 
 use std::fmt;
 
+/// What a result is held to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Standard {
+    /// The accuracy contract. Its bounds for sums are worst cases, and grow with their length.
+    #[default]
+    WorstCase,
+    /// The contract, and for sums, means and products also what rounding errors really add up to
+    /// on the data. It finds lost terms and reduced precision where the worst case hides them.
+    /// Later versions may make it tighter.
+    Tight,
+}
+
 /// How close a right result came to its bound.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Accuracy {
@@ -9,6 +22,9 @@ pub struct Accuracy {
     pub(crate) unjudged: u64,
     pub(crate) share: f64,
     pub(crate) error: f64,
+    pub(crate) tight_share: Option<f64>,
+    /// The elements that could have been a tenth off, and passed.
+    pub(crate) wide: u64,
 }
 
 impl Accuracy {
@@ -32,9 +48,24 @@ impl Accuracy {
         self.error
     }
 
+    /// The largest share of its limit that the tight test met, from 0 to 1. There is none unless
+    /// [`Standard::Tight`] was asked for, and there was a long sum that need not be exact.
+    pub fn tight_share(&self) -> Option<f64> {
+        self.tight_share
+    }
+
+    /// Whether passing means little, because most elements could have been a tenth off.
+    pub fn is_bound_too_wide(&self) -> bool {
+        self.wide > self.elements / 2
+    }
+
     pub(crate) fn merge(&mut self, other: Self) {
         self.elements += other.elements;
         self.unjudged += other.unjudged;
+        self.wide += other.wide;
+        if other.tight_share > self.tight_share {
+            self.tight_share = other.tight_share;
+        }
         if (other.share, other.error) > (self.share, self.error) {
             (self.share, self.error) = (other.share, other.error);
         }
@@ -50,6 +81,16 @@ impl fmt::Display for Accuracy {
                 f,
                 "; the worst error is {error:.2e}, {percent:.0}% of its bound"
             )?;
+        }
+        if let Some(share) = self.tight_share {
+            write!(
+                f,
+                "; the sums used {:.0}% of the tight limit",
+                100.0 * share
+            )?;
+        }
+        if self.is_bound_too_wide() {
+            f.write_str("; but the bound is too wide to mean much: most could have been 10% off")?;
         }
         if self.unjudged > 0 {
             write!(

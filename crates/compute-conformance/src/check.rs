@@ -2,7 +2,7 @@
 
 use compute_core::Device;
 
-use crate::accuracy::Accuracy;
+use crate::accuracy::{Accuracy, Standard};
 use crate::case::Case;
 use crate::execute::{GUARD, difference, observe};
 use crate::failure::Failure;
@@ -17,7 +17,13 @@ impl Case {
     /// # Errors
     /// What was wrong. [`Failure::shrink`] looks for a smaller case that shows it.
     pub fn check(&self, device: &Device) -> Result<Accuracy, Failure> {
-        check(&self.0, device, GUARD).map_err(|finding| Failure::new(&self.0, finding))
+        self.check_by(device, Standard::WorstCase)
+    }
+
+    /// Like [`Case::check`], which goes by [`Standard::WorstCase`].
+    pub fn check_by(&self, device: &Device, standard: Standard) -> Result<Accuracy, Failure> {
+        check(&self.0, device, GUARD, standard)
+            .map_err(|finding| Failure::new(&self.0, finding, standard))
     }
 }
 
@@ -30,19 +36,26 @@ impl Failure {
 
     pub(crate) fn shrink_with(self, device: &Device, guard: usize) -> Self {
         let fails = |problem: &Problem| {
-            let finding = check(problem, device, guard).err();
+            let finding = check(problem, device, guard, self.standard()).err();
             finding.filter(|finding| finding.fault == self.fault())
         };
         match shrink::smallest(&self.case().0, fails) {
-            Some((problem, finding)) => Self::new(&problem, finding).shrunk_from(self),
+            Some((problem, finding)) => {
+                Self::new(&problem, finding, self.standard()).shrunk_from(self)
+            }
             None => self,
         }
     }
 }
 
-pub(crate) fn check(problem: &Problem, device: &Device, guard: usize) -> Result<Accuracy, Finding> {
+pub(crate) fn check(
+    problem: &Problem,
+    device: &Device,
+    guard: usize,
+    standard: Standard,
+) -> Result<Accuracy, Finding> {
     let runs = observe(problem, device, guard, 2)?;
-    let accuracy = judge(problem, &runs[0])?;
+    let accuracy = judge(problem, &runs[0], standard)?;
     for ((output, first), second) in problem.op.outputs().iter().zip(&runs[0]).zip(&runs[1]) {
         if let Some(detail) = difference(output, first, second) {
             return Err(Finding::new(Fault::NotRepeatable, detail));

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use compute_core::{Backend, Buffer, Call, Device, DeviceInfo, Error, MemoryStats, Op, Result};
 
+use crate::accuracy::Standard;
 use crate::case::Case;
 use crate::execute::{download, run_and_wait};
 use crate::failure::Failure;
@@ -101,10 +102,11 @@ impl Backend for Checked {
             return Err(Error::IndexOutOfRange);
         }
         let number = self.count.fetch_add(1, Ordering::Relaxed) + 1;
-        let Err(finding) = judge(&problem, &download(op.outputs(), &outputs)?) else {
+        let results = download(op.outputs(), &outputs)?;
+        let Err(finding) = judge(&problem, &results, Standard::WorstCase) else {
             return Ok(());
         };
-        let failure = Failure::new(&problem, finding);
+        let failure = Failure::new(&problem, finding, Standard::WorstCase);
         let detail = format!("op number {number} failed its check: {failure}");
         self.first_failure.get_or_init(|| failure);
         Err(Error::Backend {

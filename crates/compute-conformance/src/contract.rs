@@ -23,6 +23,11 @@ pub(crate) enum Allowed {
 }
 
 impl Allowed {
+    /// Whether a result could be a tenth off, and pass.
+    pub(crate) fn is_too_wide(self) -> bool {
+        matches!(self, Self::Near { value, bound } if value.abs() >= SMALLEST_NORMAL && bound > value.abs() / 10.0)
+    }
+
     /// The error of `element` as a share of the bound, so that more than 1 is wrong.
     pub(crate) fn share_used(self, dtype: DType, element: &[u8]) -> f64 {
         let verdict = |right| if right { 0.0 } else { f64::INFINITY };
@@ -126,7 +131,7 @@ pub(crate) fn largest(dtype: DType) -> f64 {
 }
 
 /// The distance between neighbours of `dtype`, f32 or narrower, at `value`.
-fn spacing(value: f64, dtype: DType) -> f64 {
+pub(crate) fn spacing(value: f64, dtype: DType) -> f64 {
     let (epsilon, smallest_normal) = match dtype {
         DType::F16 => (1.0 / 1024.0, 1.0 / 16384.0),
         DType::BF16 => (1.0 / 128.0, SMALLEST_NORMAL),

@@ -14,7 +14,7 @@ use crate::tensor::{Tensor, UNWRITTEN, filled, show, unravel};
 /// The bytes after each tensor: more than a wave of 64 lanes stores at four bytes a lane.
 pub(crate) const GUARD: usize = 512;
 /// Fills the rest of an output's buffer. It is no NaN, so that a stray copy of one shows.
-const UNTOUCHED: u8 = 0xa5;
+pub(crate) const UNTOUCHED: u8 = 0xa5;
 
 /// Some backends report a bad index to whichever thread waits next, so such a case runs alone.
 static BAD_INDICES: RwLock<()> = RwLock::new(());
@@ -26,24 +26,20 @@ pub(crate) fn observe(
     guard: usize,
     repeats: usize,
 ) -> Result<Vec<Vec<Tensor>>, Finding> {
-    let observed = catch_unwind(AssertUnwindSafe(|| {
-        Run::new(problem, device, guard, repeats)
-    }));
-    let run = match observed {
-        Ok(run) => run?,
-        Err(payload) => {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(payload.downcast_ref::<&str>().copied());
-            return Err(Finding::new(
-                Fault::Panic,
-                text.unwrap_or("no message").into(),
-            ));
-        }
-    };
-    match run.misconduct(problem) {
-        Some((fault, detail)) => Err(Finding::new(fault, detail)),
-        None => Ok(run.outputs),
-    }
+    let run = catching_panics(|| Ok(Run::new(problem, device, guard, repeats)?))?;
+    run.check_conduct(problem)?;
+    Ok(run.outputs)
+}
+
+pub(crate) fn catching_panics<T>(work: impl FnOnce() -> Result<T, Finding>) -> Result<T, Finding> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied());
+        Err(Finding::new(
+            Fault::Panic,
+            text.unwrap_or("no message").into(),
+        ))
+    })
 }
 
 /// Runs the op on `buffers`, waits, and says whether an index out of range was reported.
@@ -125,31 +121,20 @@ impl Run {
         })
     }
 
-    fn misconduct(&self, problem: &Problem) -> Option<(Fault, String)> {
-        let (inputs, outputs) = self.before.split_at(self.inputs_after.len());
-        for ((input, before), after) in problem
-            .op
-            .inputs()
-            .iter()
-            .zip(inputs)
-            .zip(&self.inputs_after)
-        {
+    fn check_conduct(&self, problem: &Problem) -> Result<(), Finding> {
+        let inputs = problem.op.inputs().iter().zip(&self.before);
+        for ((input, before), after) in inputs.zip(&self.inputs_after) {
             if let Some(detail) = changes(input, before, after, "the buffer of input") {
-                return Some((Fault::InputChanged, detail));
+                return Err(Finding::new(Fault::InputChanged, detail));
             }
         }
         for results in &self.outputs {
-            for ((output, before), result) in problem.op.outputs().iter().zip(outputs).zip(results)
-            {
-                let mut rightful = before.clone();
-                result.place(output.layout(), &mut rightful);
-                if let Some(detail) = changes(output, &rightful, &result.bytes, "the memory around")
-                {
-                    return Some((Fault::StrayWrite, detail));
-                }
-            }
+            let mut pairs = problem.op.outputs().iter().zip(results);
+            pairs.try_for_each(|(output, result)| check_surroundings(output, result))?;
         }
-        self.misreport.clone().map(|detail| (Fault::Error, detail))
+        self.misreport
+            .clone()
+            .map_or(Ok(()), |detail| Err(Finding::new(Fault::Error, detail)))
     }
 }
 
@@ -161,22 +146,54 @@ pub(crate) fn download(outputs: &[Operand], buffers: &[&Buffer]) -> Result<Vec<T
 }
 
 pub(crate) fn initial_buffers(problem: &Problem, guard: usize) -> Result<Vec<Vec<u8>>> {
-    let initial = |(index, operand): (usize, &Operand)| {
+    let initial = |(index, (operand, data)): (usize, (&Operand, &Option<Tensor>))| {
         let is_input = index < problem.op.inputs().len();
-        let gaps = if is_input { UNWRITTEN } else { UNTOUCHED };
-        let mut bytes = filled(operand.buffer_size() + guard, gaps)?;
-        match &problem.data[index] {
-            Some(data) => data.place(operand.layout(), &mut bytes),
-            None => {
-                let size = operand.dtype().size();
-                for position in operand.layout().offsets() {
-                    bytes[position * size..][..size].fill(UNWRITTEN);
-                }
+        image(
+            operand,
+            data.as_ref(),
+            if is_input { UNWRITTEN } else { UNTOUCHED },
+            guard,
+        )
+    };
+    operands(&problem.op)
+        .zip(&problem.data)
+        .enumerate()
+        .map(initial)
+        .collect()
+}
+
+/// A buffer in which `operand` holds `data`, or else NaN, and all other bytes are `gaps`.
+pub(crate) fn image(
+    operand: &Operand,
+    data: Option<&Tensor>,
+    gaps: u8,
+    guard: usize,
+) -> Result<Vec<u8>> {
+    let mut bytes = filled(operand.buffer_size() + guard, gaps)?;
+    match data {
+        Some(data) => data.place(operand.layout(), &mut bytes),
+        None => {
+            let size = operand.dtype().size();
+            for position in operand.layout().offsets() {
+                bytes[position * size..][..size].fill(UNWRITTEN);
             }
         }
-        Ok(bytes)
-    };
-    operands(&problem.op).enumerate().map(initial).collect()
+    }
+    Ok(bytes)
+}
+
+/// Fails if any byte of the buffer of `result` is no longer as [`image`] left it, but its elements.
+pub(crate) fn check_surroundings(output: &Operand, result: &Tensor) -> Result<(), Finding> {
+    let rightful = image(
+        output,
+        Some(result),
+        UNTOUCHED,
+        result.bytes.len() - output.buffer_size(),
+    )?;
+    match changes(output, &rightful, &result.bytes, "the memory around") {
+        Some(detail) => Err(Finding::new(Fault::StrayWrite, detail)),
+        None => Ok(()),
+    }
 }
 
 fn changes(operand: &Operand, before: &[u8], after: &[u8], place: &str) -> Option<String> {

@@ -7,10 +7,14 @@ use crate::contract::Allowed;
 use crate::generate::Source;
 use crate::options::Options;
 use crate::problem::Problem;
+use crate::suspect::Suspect;
 use crate::tensor::Tensor;
 
 /// What each element of each output may be, in row-major order.
 pub(crate) type Bounds = Vec<Vec<Allowed>>;
+/// Given the row-major index and the exact value of an element of the first output, the error that
+/// rounding leaves in it at most, before it is stored. [`crate::rounding::limit`] gives it for a sum.
+pub(crate) type Limit<'a> = Box<dyn Fn(usize, f64) -> f64 + 'a>;
 pub(crate) type Names = &'static [&'static str];
 
 /// Ops that share a descriptor. The functions make an op from a generator or a file; the methods
@@ -51,6 +55,16 @@ pub(crate) trait Family {
 
     /// The accuracy contract. The outputs are not empty.
     fn bounds(&self, problem: &Problem) -> Result<Bounds>;
+
+    /// The tight test's limits, if the op adds up so many terms that its bounds are loose.
+    fn limit<'a>(&'a self, _problem: &'a Problem) -> Result<Option<Limit<'a>>> {
+        Ok(None)
+    }
+
+    /// The usual mistakes in such an op. A transposed operand is tried for every op.
+    fn suspects(&self, _problem: &Problem) -> Result<Vec<Suspect>> {
+        Ok(Vec::new())
+    }
 
     /// What is wrong with the first output as a whole, though each element may be within `bounds`:
     /// the row-major index where it starts, and what is said of the elements from there.

@@ -2,6 +2,11 @@
 
 use std::fmt;
 
+use compute_core::Error;
+
+use crate::deviation::Deviation;
+use crate::tensor::Tensor;
+
 /// The kind of a [`Failure`](crate::Failure).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -44,16 +49,32 @@ impl fmt::Display for Fault {
 pub(crate) struct Finding {
     pub(crate) fault: Fault,
     pub(crate) explanation: String,
+    /// The error that was met, if that is what is wrong.
+    pub(crate) error: Option<Box<Error>>,
+    /// For wrong values, how wrong they are.
+    pub(crate) deviation: Option<Deviation>,
+    /// For wrong values, the results, and the row-major index of a wrong element of the first.
+    pub(crate) evidence: Option<(Vec<Tensor>, usize)>,
 }
 
 impl Finding {
     pub(crate) fn new(fault: Fault, explanation: String) -> Self {
-        Self { fault, explanation }
+        Self {
+            fault,
+            explanation,
+            error: None,
+            deviation: None,
+            evidence: None,
+        }
     }
 }
 
-impl From<compute_core::Error> for Finding {
-    fn from(error: compute_core::Error) -> Self {
-        Self::new(Fault::Error, error.to_string())
+impl From<Error> for Finding {
+    fn from(error: Error) -> Self {
+        let finding = Self::new(Fault::Error, error.to_string());
+        Self {
+            error: Some(Box::new(error)),
+            ..finding
+        }
     }
 }

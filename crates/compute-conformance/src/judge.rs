@@ -3,20 +3,27 @@
 use compute_core::Result;
 use compute_core::op::Operand;
 
-use crate::accuracy::Accuracy;
+use crate::accuracy::{Accuracy, Standard};
 use crate::contract::Allowed;
+use crate::deviation::Deviation;
 use crate::finding::{Fault, Finding};
 use crate::pattern::Mismatches;
 use crate::problem::{Problem, operands};
 use crate::tensor::{Tensor, show, widen};
+use crate::tight::Tight;
 use crate::{axes, op};
 
 /// A larger case is judged in slabs, since the reference needs some 100 bytes for each element.
 const SLAB_ELEMENTS: usize = 1 << 21;
 
 /// Judges `results`, one for each output of `problem`.
-pub(crate) fn judge(problem: &Problem, results: &[Tensor]) -> Result<Accuracy, Finding> {
+pub(crate) fn judge(
+    problem: &Problem,
+    results: &[Tensor],
+    standard: Standard,
+) -> Result<Accuracy, Finding> {
     let mut tallies: Vec<_> = problem.op.outputs().iter().map(Tally::new).collect();
+    let mut tight = Tight::default();
     let judged = for_each_slab(problem, results, &mut |slab, results| {
         let family = op::family(&slab.op)?;
         let bounds = family.bounds(slab)?;
@@ -24,24 +31,56 @@ pub(crate) fn judge(problem: &Problem, results: &[Tensor]) -> Result<Accuracy, F
             let start = tallies[0].seen + start;
             tallies[0].mismatches.add_joint_fault(start, fault);
         }
+        let (start, wide_before) = (tallies[0].seen, tallies[0].accuracy.wide);
         for ((tally, result), bounds) in tallies.iter_mut().zip(results).zip(&bounds) {
             tally.add(result, bounds);
+        }
+        if standard == Standard::Tight
+            && tallies[0].mismatches.first_index().is_none()
+            && let Some(limit) = family.limit(slab)?
+        {
+            let still_wide = tight.add(start, &results[0], &bounds[0], &limit);
+            let wide = &mut tallies[0].accuracy.wide;
+            *wide = wide_before + ((*wide - wide_before) as f64 * still_wide) as u64;
         }
         Ok(())
     });
     if let Err(error) = judged {
-        let detail = format!("the reference could not run: {error}");
-        return Err(Finding::new(Fault::Error, detail));
+        let explanation = format!("the reference could not run: {error}");
+        return Err(Finding {
+            explanation,
+            ..error.into()
+        });
     }
-    let mut accuracy = Accuracy::default();
+    let wrong = |slot: usize, mut explanation: String, index: Option<usize>| {
+        let deviation = Some(tallies[slot].deviation).filter(Deviation::is_telling);
+        if let Some(deviation) = deviation {
+            explanation += &format!("\n{}", deviation.describe(results[slot].spec.dtype()));
+        }
+        Finding {
+            deviation,
+            evidence: index
+                .filter(|_| slot == 0)
+                .map(|index| (results.to_vec(), index)),
+            ..Finding::new(Fault::WrongValues, explanation)
+        }
+    };
+    let mut accuracy = Accuracy {
+        tight_share: tight.share(),
+        ..Accuracy::default()
+    };
     // A later output, such as a norm's `sum`, is what the first is made from, so it is named first.
-    for tally in tallies.iter().rev() {
+    for (slot, tally) in tallies.iter().enumerate().rev() {
         if let Some(detail) = tally.mismatches.explain(&|index| inputs_at(problem, index)) {
-            return Err(Finding::new(Fault::WrongValues, detail));
+            return Err(wrong(slot, detail, tally.mismatches.first_index()));
         }
         accuracy.merge(tally.accuracy);
     }
-    Ok(accuracy)
+    let y = &problem.op.outputs()[0];
+    match tight.explain(y.name(), y.shape(), y.dtype()) {
+        Some((detail, index)) => Err(wrong(0, detail, Some(index))),
+        None => Ok(accuracy),
+    }
 }
 
 /// Visits pieces of `problem` that are small enough to judge, in their results' row-major order.
@@ -62,8 +101,15 @@ fn for_each_slab(
     let family = op::family(op)?;
     let mut cut = operands(op).zip(&problem.data);
     let gains = cut.any(|(operand, data)| {
-        axes::axis_of(op, operand, label).is_some()
-            && family.footprint(operand, data.as_ref()) > SLAB_ELEMENTS
+        let footprint = family.footprint(operand, data.as_ref());
+        let is_held_once = |axis: usize| {
+            let repeats = data
+                .as_ref()
+                .is_some_and(|data| data.layout().strides()[axis] == 0);
+            repeats && footprint < operand.layout().len()
+        };
+        let axis = axes::axis_of(op, operand, label);
+        footprint > SLAB_ELEMENTS && axis.is_some_and(|(axis, _)| !is_held_once(axis))
     });
     if !gains {
         return visit(problem, results);
@@ -81,10 +127,10 @@ fn inputs_at(problem: &Problem, index: usize) -> Option<String> {
         return None;
     }
     let describe = |(operand, data): (&Operand, &Tensor)| {
-        let value = show(operand.dtype(), data.elements().nth(index)?);
-        Some(format!("{} = {value}", operand.name()))
+        let value = show(operand.dtype(), data.element(index));
+        format!("{} = {value}", operand.name())
     };
-    let each: Vec<_> = problem.read().filter_map(describe).collect();
+    let each: Vec<_> = problem.read().map(describe).collect();
     (!each.is_empty()).then(|| each.join(", "))
 }
 
@@ -92,6 +138,7 @@ fn inputs_at(problem: &Problem, index: usize) -> Option<String> {
 struct Tally<'a> {
     accuracy: Accuracy,
     mismatches: Mismatches<'a>,
+    deviation: Deviation,
     /// The elements of the slabs before.
     seen: usize,
 }
@@ -101,6 +148,7 @@ impl<'a> Tally<'a> {
         Self {
             accuracy: Accuracy::default(),
             mismatches: Mismatches::new(output),
+            deviation: Deviation::default(),
             seen: 0,
         }
     }
@@ -109,7 +157,11 @@ impl<'a> Tally<'a> {
         let dtype = result.spec.dtype();
         for (index, (element, &allowed)) in result.elements().zip(bounds).enumerate() {
             let share = allowed.share_used(dtype, element);
+            let is_measured = matches!(allowed, Allowed::Near { value, .. }
+                if self.deviation.add(widen(dtype, element), value));
+            self.accuracy.wide += u64::from(allowed.is_too_wide());
             if share > 1.0 {
+                self.deviation.is_partial |= !is_measured;
                 self.mismatches
                     .add(self.seen + index, element, allowed, share);
             } else if let Allowed::Near { value, .. } = allowed

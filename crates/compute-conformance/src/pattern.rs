@@ -81,6 +81,10 @@ impl<'a> Mismatches<'a> {
         self.joint_fault.get_or_insert((index, fault));
     }
 
+    pub(crate) fn first_index(&self) -> Option<usize> {
+        Some(self.first?.index)
+    }
+
     /// What is wrong, if anything. `arguments` describes the inputs at a row-major index.
     pub(crate) fn explain(&self, arguments: &dyn Fn(usize) -> Option<String>) -> Option<String> {
         let (name, shape) = (self.output.name(), self.output.shape());

@@ -120,8 +120,21 @@ impl Report {
         assert!(self.passed(), "{self}");
     }
 
-    fn write_table(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let used = |dtype: &DType| self.outcomes.iter().any(|outcome| outcome.dtype == *dtype);
+    /// A table of the ops that have something to put in a `cell`.
+    fn write_table(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        title: &str,
+        cell: fn(&Outcome) -> Option<String>,
+    ) -> fmt::Result {
+        if self.outcomes.iter().all(|outcome| cell(outcome).is_none()) {
+            return Ok(());
+        }
+        let used = |dtype: &DType| {
+            self.outcomes
+                .iter()
+                .any(|outcome| outcome.dtype == *dtype && cell(outcome).is_some())
+        };
         let others = DType::ALL
             .iter()
             .filter(|dtype| !DType::FLOATS.contains(dtype));
@@ -132,7 +145,7 @@ impl Report {
             .filter(used)
             .collect();
         let header: String = dtypes.iter().map(|dtype| format!("{dtype:>8}")).collect();
-        writeln!(f, "Worst error, as a share of its bound:")?;
+        writeln!(f, "{title}")?;
         writeln!(f, "{:<16}{:>7}{header}", "op", "cases")?;
         for row in self
             .outcomes
@@ -140,18 +153,13 @@ impl Report {
         {
             let cell = |dtype: &DType| {
                 let outcome = row.iter().find(|outcome| outcome.dtype == *dtype);
-                format!("{:>8}", outcome.map(Outcome::cell).unwrap_or_default())
+                format!("{:>8}", outcome.and_then(cell).unwrap_or_default())
             };
             let cells: String = dtypes.iter().map(cell).collect();
             let passed: usize = row.iter().map(Outcome::cases_passed).sum();
-            writeln!(f, "{:<16}{passed:>7}{}", row[0].op, cells.trim_end())?;
-        }
-        if self
-            .outcomes
-            .iter()
-            .any(|outcome| outcome.cell().ends_with('*'))
-        {
-            writeln!(f, "* the device does not support some of the cases")?;
+            if !cells.trim_end().is_empty() {
+                writeln!(f, "{:<16}{passed:>7}{}", row[0].op, cells.trim_end())?;
+            }
         }
         Ok(())
     }
@@ -159,7 +167,21 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_table(f)?;
+        self.write_table(f, "Worst error, as a share of its bound:", |outcome| {
+            Some(outcome.cell())
+        })?;
+        if self
+            .outcomes
+            .iter()
+            .any(|outcome| outcome.cell().ends_with('*'))
+        {
+            writeln!(f, "* the device does not support some of the cases")?;
+        }
+        self.write_table(
+            f,
+            "\nWorst error of a long sum, as a share of its tight limit:",
+            |outcome| Some(format!("{:.3}", outcome.accuracy.tight_share()?)),
+        )?;
         for outcome in &self.outcomes {
             if let Some((number, failure)) = &outcome.failure {
                 let (op, dtype) = (outcome.op, outcome.dtype);

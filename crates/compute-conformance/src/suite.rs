@@ -2,20 +2,21 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use compute_core::{DType, Device, Error, Op, Result};
 
+use crate::accuracy::Standard;
 use crate::case::Case;
 use crate::check::check;
+use crate::execute;
 use crate::failure::Failure;
 use crate::file::CaseFile;
+use crate::group::{Cases, Group, NamedCase};
 use crate::op::{self, Entry};
-use crate::problem::Problem;
 use crate::report::{Outcome, Report};
-use crate::{assemble, execute};
 
 /// The default number of cases for each unit of a family's weight.
 const CASES_PER_WEIGHT: usize = 40;
@@ -55,17 +56,9 @@ pub struct Suite {
     dtypes: Vec<DType>,
     threads: Option<usize>,
     require_all: bool,
+    standard: Standard,
     folder: Option<PathBuf>,
     given: Option<Vec<NamedCase>>,
-}
-
-/// A case, with the row and column of the report that it counts towards.
-#[doc(hidden)]
-#[derive(Clone, Debug)]
-pub struct NamedCase {
-    pub name: &'static str,
-    pub dtype: DType,
-    pub case: Case,
 }
 
 // A case may hold a custom op, which costs it these traits. A suite only reads its cases.
@@ -118,6 +111,11 @@ impl Suite {
         }
     }
 
+    /// What results are held to; by default, [`Standard::WorstCase`].
+    pub fn standard(self, standard: Standard) -> Self {
+        Self { standard, ..self }
+    }
+
     /// Saves each failure as a case file in `folder`, which is created when needed.
     pub fn save_failures(self, folder: impl Into<PathBuf>) -> Self {
         let folder = Some(folder.into());
@@ -148,7 +146,8 @@ impl Suite {
     /// Runs the cases. Each op and dtype stops at its first failure, and shrinks it.
     ///
     /// # Errors
-    /// [`Error::InvalidArgument`] if an op's name is unknown, or the filters leave nothing to run.
+    /// [`Error::InvalidArgument`] if an op's name is unknown, or the filters leave nothing to run;
+    /// [`Error::OutOfMemory`], which says nothing of whether the device is right.
     pub fn run(&self, device: &Device) -> Result<Report> {
         self.run_with_progress(device, |_, _| ())
     }
@@ -260,7 +259,15 @@ impl Suite {
             group.outcome().skipped += 1;
             return Ok(());
         }
-        let result = check(&problem, device, guard(number));
+        let result = check(&problem, device, guard(number), self.standard);
+        let error = result
+            .as_ref()
+            .err()
+            .and_then(|found| found.error.as_deref());
+        if let Some(error @ Error::OutOfMemory { .. }) = error {
+            return Err(error.clone());
+        }
+        let result = result.map_err(|finding| Failure::new(&problem, finding, self.standard));
         let mut outcome = group.outcome();
         match result {
             Ok(accuracy) => {
@@ -268,7 +275,7 @@ impl Suite {
                 outcome.accuracy.merge(accuracy);
             }
             Err(_) if outcome.failed_before(number) => {}
-            Err(finding) => outcome.failure = Some((number, Failure::new(&problem, finding))),
+            Err(failure) => outcome.failure = Some((number, failure)),
         }
         Ok(())
     }
@@ -295,36 +302,4 @@ impl Suite {
 /// Some buffers end with their tensor, so that a memory checker sees a read past the end.
 fn guard(number: usize) -> usize {
     if number % 4 == 2 { 0 } else { execute::GUARD }
-}
-
-/// The cases of one op and dtype.
-struct Group<'a> {
-    cases: Cases<'a>,
-    count: usize,
-    outcome: Mutex<Outcome>,
-}
-
-enum Cases<'a> {
-    Generated(&'static Entry),
-    Given(&'a [NamedCase]),
-}
-
-impl Group<'_> {
-    fn name_and_dtype(&self) -> (&'static str, DType) {
-        let outcome = self.outcome();
-        (outcome.op(), outcome.dtype())
-    }
-
-    fn problem(&self, seed: u64, number: usize) -> Result<Problem> {
-        match self.cases {
-            Cases::Generated(entry) => {
-                assemble::numbered(entry, self.name_and_dtype().1, seed, number)
-            }
-            Cases::Given(cases) => Ok(cases[number].case.0.clone()),
-        }
-    }
-
-    fn outcome(&self) -> MutexGuard<'_, Outcome> {
-        self.outcome.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }

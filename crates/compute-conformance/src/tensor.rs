@@ -54,6 +54,25 @@ impl Tensor {
         self.elements().map(|bytes| widen(dtype, bytes)).collect()
     }
 
+    /// The value at a row-major index.
+    pub(crate) fn value(&self, index: usize) -> f64 {
+        widen(self.spec.dtype(), self.element(index))
+    }
+
+    pub(crate) fn element(&self, index: usize) -> &[u8] {
+        let (size, position) = (self.spec.dtype().size(), self.layout().offsets().nth(index));
+        &self.bytes[position.expect("there is such an element") * size..][..size]
+    }
+
+    /// The values along the last axis, at the row-major `index` of the other axes.
+    pub(crate) fn row(&self, index: usize) -> Vec<f64> {
+        let (starts, width, stride) = self.layout().split_last_axis();
+        let start = starts.offsets().nth(index).expect("there is such a row");
+        let layout = Layout::new(start, &[width], &[stride]);
+        self.view(layout.expect("a row lies within its tensor"))
+            .values()
+    }
+
     /// Writes the elements into `buffer`, where `layout` puts them.
     pub(crate) fn place(&self, layout: &Layout, buffer: &mut [u8]) {
         let is_repeated = |&axis: &usize| layout.strides()[axis] == 0 && layout.shape()[axis] > 1;
@@ -84,7 +103,8 @@ pub(crate) fn dense(spec: &TensorSpec) -> TensorSpec {
     TensorSpec::new(spec.dtype(), spec.layout().to_contiguous())
 }
 
-pub(crate) fn filled(size: usize, byte: u8) -> Result<Vec<u8>> {
+/// An empty vector with room for `size` bytes.
+pub(crate) fn reserved(size: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if bytes.try_reserve_exact(size).is_err() {
         return Err(Error::OutOfMemory {
@@ -92,6 +112,11 @@ pub(crate) fn filled(size: usize, byte: u8) -> Result<Vec<u8>> {
             requested: size,
         });
     }
+    Ok(bytes)
+}
+
+pub(crate) fn filled(size: usize, byte: u8) -> Result<Vec<u8>> {
+    let mut bytes = reserved(size)?;
     bytes.resize(size, byte);
     Ok(bytes)
 }

@@ -1,17 +1,18 @@
 //! The safetensors layer: named tensors and metadata.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use compute_core::{DType, TensorSpec};
-use safetensors::tensor::TensorView;
+use safetensors::tensor::{Metadata, TensorInfo};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
 use super::error::FileError;
 use super::limits::{MAX_FILE_ELEMENTS, check_size};
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, reserved};
 
 const DTYPES: [(DType, Dtype); 10] = [
     (DType::U8, Dtype::U8),
@@ -46,8 +47,11 @@ impl Container {
             cause,
         };
         let file = File::open(path).map_err(io_error)?;
-        let mut bytes = Vec::new();
+        let (mut bytes, size) = (Vec::new(), file.metadata().map_err(io_error)?.len());
         let read_more = |bytes: &mut Vec<u8>, count: u64| {
+            // A vector that is left to grow takes up to twice the room.
+            let room = bytes.try_reserve_exact(count.min(size) as usize);
+            room.map_err(|error| io_error(error.into()))?;
             (&file).take(count).read_to_end(bytes).map_err(io_error)
         };
         read_more(&mut bytes, PREFIX as u64)?;
@@ -71,33 +75,72 @@ impl Container {
         for (name, info) in contents.tensors() {
             let spec = spec(&name, info.dtype, &info.shape)?;
             let (start, end) = info.data_offsets;
-            tensors.insert(name, Tensor::new(spec, payload[start..end].to_vec()));
+            let mut bytes = reserved(end - start)?;
+            bytes.extend_from_slice(&payload[start..end]);
+            tensors.insert(name, Tensor::new(spec, bytes));
         }
         let metadata = contents.metadata().clone().into_iter().flatten().collect();
         Ok(Self { metadata, tensors })
     }
 
-    pub(super) fn to_bytes(&self) -> Result<Vec<u8>, FileError> {
-        let failed = |error: SafeTensorError| FileError::Container(error.to_string());
-        let mut views = Vec::new();
-        for (name, tensor) in &self.tensors {
-            let Some(&(_, dtype)) = DTYPES.iter().find(|(ours, _)| *ours == tensor.spec.dtype())
-            else {
+    /// All that a file holds before its tensors, and where they lie: these, and the `later` ones.
+    pub(super) fn header(
+        &self,
+        later: &[(&str, TensorSpec)],
+    ) -> Result<(Vec<u8>, Metadata), FileError> {
+        let own = self
+            .tensors
+            .iter()
+            .map(|(name, tensor)| (name.as_str(), tensor.spec));
+        let specs: BTreeMap<_, _> = own.chain(later.iter().copied()).collect();
+        let mut specs = Vec::from_iter(specs);
+        // With the widest elements first, every tensor is aligned.
+        specs.sort_by_key(|(_, spec)| Reverse(spec.dtype().size()));
+        let (mut end, mut tensors) = (0, Vec::new());
+        for (name, spec) in specs {
+            let Some(&(_, dtype)) = DTYPES.iter().find(|(ours, _)| *ours == spec.dtype()) else {
                 return Err(FileError::Tensor(format!(
                     "safetensors cannot hold `{name}`"
                 )));
             };
-            let view = TensorView::new(dtype, tensor.spec.shape().to_vec(), &tensor.bytes);
-            views.push((name, view.map_err(failed)?));
+            let data_offsets = (end, end + spec.buffer_size());
+            let shape = spec.shape().to_vec();
+            tensors.push((
+                name.into(),
+                TensorInfo {
+                    dtype,
+                    shape,
+                    data_offsets,
+                },
+            ));
+            end = data_offsets.1;
         }
+        let failed = |error: SafeTensorError| FileError::Container(error.to_string());
         let metadata = self.metadata.clone().into_iter().collect();
-        safetensors::serialize(views, Some(metadata)).map_err(failed)
+        let contents = Metadata::new(Some(metadata), tensors).map_err(failed)?;
+        let mut text = serde_json::to_vec(&contents).map_err(|error| failed(error.into()))?;
+        text.resize(text.len().next_multiple_of(PREFIX), b' ');
+        let length = text.len() as u64;
+        if length > MAX_HEADER {
+            return Err(failed(SafeTensorError::HeaderTooLarge));
+        }
+        Ok(([&length.to_le_bytes()[..], &text].concat(), contents))
+    }
+
+    pub(super) fn to_bytes(&self) -> Result<Vec<u8>, FileError> {
+        let (header, contents) = self.header(&[])?;
+        let mut bytes = reserved(header.len() + contents.data_len())?;
+        bytes.extend(header);
+        for name in contents.offset_keys() {
+            bytes.extend_from_slice(&self.tensors[&name].bytes);
+        }
+        Ok(bytes)
     }
 }
 
 /// The bytes that the header says follow it, or 0 if it cannot be parsed.
 fn declared_payload(header: &[u8]) -> Result<usize, FileError> {
-    let Ok(contents) = serde_json::from_slice::<safetensors::tensor::Metadata>(header) else {
+    let Ok(contents) = serde_json::from_slice::<Metadata>(header) else {
         return Ok(0);
     };
     for (name, info) in contents.tensors() {
@@ -109,9 +152,14 @@ fn declared_payload(header: &[u8]) -> Result<usize, FileError> {
 }
 
 fn spec(name: &str, dtype: Dtype, shape: &[usize]) -> Result<TensorSpec, FileError> {
+    if name == "mask" && ![Dtype::F16, Dtype::BF16, Dtype::F32, Dtype::F64].contains(&dtype) {
+        return Err(FileError::Tensor(format!(
+            "tensor `mask` has dtype {dtype}, but a mask is a float that is added to the scores; \
+             in place of 1 to keep and 0 to hide, use 0 and -inf"
+        )));
+    }
     let Some(&(dtype, _)) = DTYPES.iter().find(|(_, theirs)| *theirs == dtype) else {
         let remedy = match (name, dtype) {
-            ("mask", Dtype::BOOL) => "a mask is added to the scores, so use 0 and -inf",
             ("condition", Dtype::BOOL) => "convert it to u8",
             _ => "arithmetic takes f16, bf16, f32 or f64",
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use compute_core::{Error, TensorSpec};
+use compute_core::{DType, Error, TensorSpec};
 
 use super::container::Container;
 use super::error::FileError;
@@ -13,9 +13,11 @@ use crate::family::{Form, Names, Specs};
 use crate::op;
 use crate::options::{self, Options};
 use crate::problem::{Part, Problem};
-use crate::tensor::Tensor;
+use crate::tensor::{Tensor, reserved, widen};
 
 pub(super) const FORMAT: &str = "1";
+/// What safetensors' own writers put under `format`: their framework, and no version of ours.
+const FRAMEWORKS: &[&str] = &["pt", "np", "numpy", "tf", "flax", "jax", "mlx", "paddle"];
 
 type Tensors = BTreeMap<String, Tensor>;
 /// The results' names, dtypes and shapes in the file, where a vector keeps rank 1.
@@ -32,7 +34,8 @@ pub(super) fn interpret(container: &Container) -> Result<(Problem, Outputs), Fil
 }
 
 fn read_options(metadata: &BTreeMap<String, String>) -> Result<Options, FileError> {
-    if let Some(format) = metadata.get("format").filter(|format| *format != FORMAT) {
+    let is_other = |format: &&String| *format != FORMAT && !FRAMEWORKS.contains(&format.as_str());
+    if let Some(format) = metadata.get("format").filter(is_other) {
         return Err(FileError::Format(format.clone()));
     }
     let example = r#"a JSON object such as {"op":"gelu"}"#;
@@ -80,6 +83,7 @@ fn with_options(container: &Container, options: Options) -> Result<(Problem, Out
     let mut parts = Parts { options, list };
     let mut problem = parts.assemble()?;
     check_limits(&problem.op)?;
+    check_stray_options(&container.metadata, &form, &parts, &problem)?;
     if let Some(views) = container.metadata.get("views") {
         views::apply(views, &mut parts)?;
         problem = parts.assemble()?;
@@ -103,6 +107,33 @@ fn check_options(form: &Form, options: &Options) -> Result<(), Error> {
             quoted(form.options, "none")
         ))),
     }
+}
+
+/// Other metadata are notes. But one that is named like an option, and would have changed the op,
+/// was meant as that option.
+fn check_stray_options(
+    metadata: &BTreeMap<String, String>,
+    form: &Form,
+    parts: &Parts,
+    problem: &Problem,
+) -> Result<(), FileError> {
+    for &key in form.options.iter().filter(|key| !parts.options.has(key)) {
+        let Some(text) = metadata.get(key) else {
+            continue;
+        };
+        // Python writes `True`.
+        let value = serde_json::from_str(&text.to_lowercase());
+        let value: serde_json::Value = value.unwrap_or_else(|_| text.as_str().into());
+        let mut meant = parts.clone();
+        meant.options = meant.options.with(key, value);
+        if meant.assemble().is_ok_and(|meant| meant.op != problem.op) {
+            return Err(FileError::Metadata(format!(
+                "metadata `{key}` would be ignored: options belong inside `op`, as in {}",
+                meant.options
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn check_tensors(form: &Form, tensors: &Tensors) -> Result<(), FileError> {
@@ -143,4 +174,33 @@ fn previous(name: &str, data: &Tensor, result: &TensorSpec) -> Result<Tensor, Fi
             data.spec
         ))),
     }
+}
+
+/// The file with f32 in place of its f16 and bf16 inputs, if it has some, and a result in f32.
+pub(super) fn widened(container: &Container) -> Result<Option<Container>, FileError> {
+    let form = read_options(&container.metadata)
+        .ok()
+        .and_then(|options| (op::maker(&options).ok()?.form)(&options).ok());
+    let Some(form) = form else {
+        return Ok(None);
+    };
+    let dtype = |name: &str| Some(container.tensors.get(name)?.spec.dtype());
+    let inputs = form.required.iter().chain(form.optional);
+    let narrow: Vec<_> = inputs
+        .filter(|name| dtype(name).is_some_and(DType::is_half))
+        .collect();
+    if narrow.is_empty() || dtype(form.results[0]) != Some(DType::F32) {
+        return Ok(None);
+    }
+    let mut wide = container.clone();
+    for &name in narrow {
+        let tensor = &container.tensors[name];
+        let spec = TensorSpec::new(DType::F32, *tensor.layout());
+        let mut bytes = reserved(spec.buffer_size())?;
+        for element in tensor.elements() {
+            bytes.extend((widen(tensor.spec.dtype(), element) as f32).to_ne_bytes());
+        }
+        wide.tensors.insert(name.into(), Tensor::new(spec, bytes));
+    }
+    Ok(Some(wide))
 }

@@ -1,13 +1,14 @@
 //! Case files: safetensors files that hold an op, its inputs and perhaps its result.
 
 mod container;
+mod draft;
 mod error;
+mod frugal;
 mod interpret;
 mod limits;
 mod views;
 
 use std::fmt;
-use std::io::Write;
 use std::path::Path;
 
 use compute_core::{Device, TensorSpec};
@@ -15,15 +16,16 @@ use compute_core::{Device, TensorSpec};
 pub use error::FileError;
 pub use limits::{MAX_FILE_ELEMENTS, MAX_FILE_PRODUCTS};
 
-use crate::accuracy::Accuracy;
+use crate::accuracy::{Accuracy, Standard};
 use crate::case::Case;
 use crate::failure::Failure;
 use crate::judge::judge;
-use crate::problem::operands;
+use crate::problem::{Problem, operands};
 use crate::tensor::{Tensor, dense};
 use crate::{execute, op};
 use container::Container;
-use interpret::{FORMAT, Outputs, interpret};
+use draft::Draft;
+use interpret::{FORMAT, Outputs, interpret, widened};
 use limits::check_size;
 
 /// A case file of format 1.
@@ -117,7 +119,7 @@ impl CaseFile {
     /// # Errors
     /// The device failed, or wrote where it must not.
     pub fn run(&mut self, device: &Device) -> Result<(), Failure> {
-        let failure = |finding| Failure::new(&self.case.0, finding);
+        let failure = |finding| Failure::new(&self.case.0, finding, Standard::WorstCase);
         let runs = execute::observe(&self.case.0, device, execute::GUARD, 1).map_err(failure)?;
         for (&(name, spec), result) in self.outputs.iter().zip(runs.concat()) {
             let bytes = result
@@ -129,11 +131,68 @@ impl CaseFile {
         Ok(())
     }
 
-    /// The verdict on the file's results, whoever made them.
+    /// [`CaseFile::run`] and then [`CaseFile::save`], in about twice the memory of the larger of
+    /// the inputs and the results, where those two need many times that.
+    ///
+    /// # Errors
+    /// Those of `save`, around those of `run`. After either, what was at `path` stays.
+    pub fn run_and_save(
+        mut self,
+        device: &Device,
+        path: impl AsRef<Path>,
+    ) -> Result<Result<(), Failure>, FileError> {
+        if execute::bad_index(&self.case.0)?.is_some() {
+            let ran = self.run(device);
+            return if ran.is_ok() {
+                self.save(path).map(Ok)
+            } else {
+                Ok(ran)
+            };
+        }
+        // The inputs wait on disk, so that only the device need hold them.
+        let mut draft = Draft::new(path.as_ref(), &self.container, &self.outputs)?;
+        drop(self.container);
+        let problem = self.case.0;
+        match execute::catching_panics(|| frugal::run(problem, device)) {
+            Ok(results) => {
+                let mut pairs = self.outputs.iter().zip(results);
+                pairs.try_for_each(|((name, _), bytes)| draft.put(name, &bytes))?;
+                draft.finish().map(Ok)
+            }
+            Err(finding) => {
+                // The failure holds the inputs. If they no longer fit, the first error is the one.
+                let file = draft.read().and_then(Self::interpret);
+                let first = finding.error.as_deref().cloned().map(FileError::Op);
+                let problem = file.map_err(|later| first.unwrap_or(later))?.case.0;
+                Ok(Err(Failure::new(&problem, finding, Standard::WorstCase)))
+            }
+        }
+    }
+
+    /// The verdict on the file's results, whoever made them, by [`Standard::WorstCase`].
+    /// An f32 result of f16 or bf16 inputs is judged as that of the same values in f32.
     ///
     /// # Errors
     /// [`FileError::Tensor`] if a result is missing, or has the wrong dtype or shape.
     pub fn judge(&self) -> Result<Result<Accuracy, Failure>, FileError> {
+        self.judge_by(Standard::WorstCase)
+    }
+
+    /// Like [`CaseFile::judge`], by any standard.
+    pub fn judge_by(&self, standard: Standard) -> Result<Result<Accuracy, Failure>, FileError> {
+        let (problem, results) = match self.with_results() {
+            Ok(found) => found,
+            Err(error) => {
+                let wide = widened(&self.container)?.and_then(|wide| Self::interpret(wide).ok());
+                wide.and_then(|wide| wide.with_results().ok())
+                    .ok_or(error)?
+            }
+        };
+        let verdict = judge(&problem, &results, standard);
+        Ok(verdict.map_err(|finding| Failure::new(&problem, finding, standard)))
+    }
+
+    fn with_results(&self) -> Result<(Problem, Vec<Tensor>), FileError> {
         let mut results = Vec::new();
         for (&(name, spec), output) in self.outputs.iter().zip(self.case.op().outputs()) {
             let Some(result) = self.container.tensors.get(name) else {
@@ -146,8 +205,7 @@ impl CaseFile {
             }
             results.push(result.view(output.layout().to_contiguous()));
         }
-        let problem = &self.case.0;
-        Ok(judge(problem, &results).map_err(|finding| Failure::new(problem, finding)))
+        Ok((self.case.0.clone(), results))
     }
 
     /// The bytes of the file.
@@ -163,12 +221,7 @@ impl CaseFile {
     /// # Errors
     /// [`FileError::Io`], and those of [`CaseFile::to_bytes`].
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
-        let path = path.as_ref();
-        replace_file(path, &self.to_bytes()?).map_err(|cause| FileError::Io {
-            action: "write",
-            path: path.into(),
-            cause,
-        })
+        Draft::new(path.as_ref(), &self.container, &[])?.finish()
     }
 
     /// An index out of range is bad input, except in a failure that shows how a device took one.
@@ -182,7 +235,10 @@ impl CaseFile {
     }
 
     fn interpret(container: Container) -> Result<Self, FileError> {
-        let (problem, outputs) = interpret(&container)?;
+        let (problem, outputs) = interpret(&container).or_else(|error| {
+            let wide = widened(&container)?.and_then(|wide| interpret(&wide).ok());
+            wide.ok_or(error)
+        })?;
         Ok(Self {
             container,
             case: Case(problem),
@@ -199,24 +255,6 @@ impl Failure {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), FileError> {
         CaseFile::of_failure(self, &[])?.save(path)
     }
-}
-
-fn replace_file(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let existing = path.metadata().ok();
-    if existing.as_ref().is_some_and(|found| !found.is_file()) {
-        // A pipe or a device is written to, never replaced.
-        return std::fs::write(path, bytes);
-    }
-    // Through a link, it is the target that is replaced.
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let create = |name: &Path| std::fs::File::create_new(name);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(&path), create)?;
-    if let Some(existing) = existing {
-        file.as_file().set_permissions(existing.permissions())?;
-    }
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 impl fmt::Debug for CaseFile {

@@ -38,7 +38,7 @@ impl Source<'_> {
                 2,
             ),
             Size::Tall => return vec![self.tall(), self.draw(1..4usize)],
-            Size::Small | Size::Huge => {
+            Size::Small | Size::Deep | Size::Huge => {
                 let elements = self.pick(&[256, 2048, 2048, 2048, 16384]);
                 let width = self.draw(width());
                 (width, (elements / width).clamp(3, 600))
@@ -59,6 +59,11 @@ impl Source<'_> {
             return Vec::new();
         }
         self.rows_shape()
+    }
+
+    /// The length of a sum of [`Size::Deep`].
+    pub(crate) fn depth(&mut self) -> usize {
+        self.draw(near(&[1024, 4096, 16384, 65536]))
     }
 
     pub(crate) fn tall(&mut self) -> usize {

@@ -19,6 +19,8 @@ pub(crate) enum Size {
     Long,
     /// Rows that outgrow its shared memory.
     VeryLong,
+    /// Sums of 1,024 terms or more, whose values are not small integers.
+    Deep,
     /// More rows or batches than a grid has blocks.
     Tall,
     /// A matrix of more than 2^19 rows or columns.
@@ -31,6 +33,7 @@ impl Size {
             _ if number % 256 == 101 => Self::Huge,
             _ if number % 128 == 44 => Self::Tall,
             _ if number % 64 == 27 => Self::VeryLong,
+            _ if number % 64 == 35 => Self::Deep,
             _ if number % 32 == 13 => Self::Long,
             _ => Self::Small,
         }

@@ -7,6 +7,7 @@ use crate::generate::{Source, Values};
 use crate::options::Options;
 use crate::oracle::{evaluate, wide};
 use crate::problem::Problem;
+use crate::suspect::Suspect;
 use crate::tensor::Tensor;
 
 /// One row for each function: what its result may be, if the exact one is `y`.
@@ -108,6 +109,10 @@ impl Family for Function {
         let read = |name| problem.find(name).expect("both arguments are read");
         let a = read(if self.in_place { "y" } else { "a" });
         Ok(vec![allowed(self.function, a, read("b"))?])
+    }
+
+    fn suspects(&self, problem: &Problem) -> Result<Vec<Suspect>> {
+        Ok(Suspect::reduced_precision(problem.op.outputs()[0].dtype()))
     }
 }
 

@@ -1,5 +1,5 @@
 pub(super) use compute_core::op::Norm;
-use compute_core::op::{BinaryFunction, NormKind, Operand};
+use compute_core::op::{BinaryFunction, NormKind};
 use compute_core::{DType, Op, Result, TensorSpec};
 
 use super::binary;
@@ -9,6 +9,7 @@ use crate::generate::{Source, Values};
 use crate::options::Options;
 use crate::oracle::{evaluate, wide};
 use crate::problem::Problem;
+use crate::suspect::{Mistake, Suspect};
 
 /// The error of a normalised value in f32: absolute up to 1, relative beyond.
 const NORMALISED_ERROR: f64 = 4e-6;
@@ -148,26 +149,8 @@ impl Family for Norm {
     fn bounds(&self, problem: &Problem) -> Result<Bounds> {
         let (dtype, width) = (self.x().dtype(), self.width());
         let arithmetic = Arithmetic(dtype);
-        let mut x = problem.input(self.x()).values();
-        let mut outputs = Vec::new();
-        if let Some(residual) = self.residual().map(|residual| problem.input(residual)) {
-            outputs.push(binary::allowed(
-                BinaryFunction::Add,
-                problem.input(self.x()),
-                residual,
-            )?);
-            let pairs = x.iter_mut().zip(residual.values());
-            pairs.for_each(|(x, residual)| *x = round(*x + residual, dtype));
-        }
-        let spec = wide(self.x().shape())?;
-        let normalised = evaluate(Norm::new(self.kind(), self.eps(), spec, spec)?, &[&x])?;
-        let parameter = |operand: Option<&Operand>, absent| {
-            operand.map_or_else(
-                || vec![absent; width],
-                |operand| problem.input(operand).values(),
-            )
-        };
-        let (weight, bias) = (parameter(self.weight(), 1.0), parameter(self.bias(), 0.0));
+        let (x, normalised) = normalise(self, problem)?;
+        let [weight, bias] = parameters(self, problem);
 
         let mut y = Vec::with_capacity(x.len());
         for (row, normalised) in x.chunks(width).zip(normalised.chunks(width)) {
@@ -189,7 +172,49 @@ impl Family for Norm {
                 }
             }));
         }
-        outputs.insert(0, y);
-        Ok(outputs)
+        let sum = self.residual().map(|residual| {
+            binary::allowed(
+                BinaryFunction::Add,
+                problem.input(self.x()),
+                problem.input(residual),
+            )
+        });
+        [Ok(y)].into_iter().chain(sum).collect()
     }
+
+    fn suspects(&self, problem: &Problem) -> Result<Vec<Suspect>> {
+        let (dtype, (_, normalised)) = (self.y().dtype(), normalise(self, problem)?);
+        let [weight, bias] = parameters(self, problem);
+        let columns = weight.iter().zip(&bias).cycle();
+        let stepwise = (normalised.iter().zip(columns))
+            .map(|(&n, (w, b))| round(w * round(n, dtype), dtype) + b);
+        let mut suspects = Suspect::reduced_precision(dtype);
+        if dtype.is_half() {
+            let what = format!(
+                "rounding to {dtype} before the weight; the contract rounds once, at the end"
+            );
+            suspects.push(Suspect::new(what, Mistake::Gives(stepwise.collect())));
+        }
+        Ok(suspects)
+    }
+}
+
+/// The rows, with any residual added, and their normalised values.
+fn normalise(op: &Norm, problem: &Problem) -> Result<(Vec<f64>, Vec<f64>)> {
+    let mut x = problem.input(op.x()).values();
+    if let Some(residual) = op.residual() {
+        let pairs = x.iter_mut().zip(problem.input(residual).values());
+        pairs.for_each(|(x, residual)| *x = round(*x + residual, op.x().dtype()));
+    }
+    let spec = wide(op.x().shape())?;
+    let normalised = evaluate(Norm::new(op.kind(), op.eps(), spec, spec)?, &[&x])?;
+    Ok((x, normalised))
+}
+
+/// The weight and the bias, or what stands for them.
+fn parameters(op: &Norm, problem: &Problem) -> [Vec<f64>; 2] {
+    [(op.weight(), 1.0), (op.bias(), 0.0)].map(|(operand, absent)| match operand {
+        Some(operand) => problem.input(operand).values(),
+        None => vec![absent; op.width()],
+    })
 }

@@ -3,11 +3,13 @@ use compute_core::op::Reduction;
 use compute_core::{DType, Op, Result, TensorSpec};
 
 use crate::contract::{Allowed, Arithmetic, is_small_integer, magnitude, sums_exactly};
-use crate::family::{Bounds, Family, Form, Member, Specs, of_variant};
-use crate::generate::{Source, Values};
+use crate::family::{Bounds, Family, Form, Limit, Member, Specs, of_variant};
+use crate::generate::{Size, Source, Values};
 use crate::options::Options;
 use crate::oracle::{self, evaluate, wide};
 use crate::problem::Problem;
+use crate::rounding::{self, Adder, LEAST_TERMS};
+use crate::suspect::Suspect;
 
 /// Each reduction, with its weight in a suite.
 const REDUCTIONS: &[(Reduction, usize)] = &[
@@ -55,7 +57,7 @@ impl Family for Reduce {
         let reduction = reduction(name);
         let mut shape = source.rows_shape();
         let last = shape.len() - 1;
-        let axis = if source.one_in(2) {
+        let mut axis = if source.one_in(2) {
             last
         } else {
             source.draw(0..=last)
@@ -66,7 +68,13 @@ impl Family for Reduce {
         if matches!(reduction, Reduction::Max | Reduction::ArgMax) {
             shape[axis] = shape[axis].max(1);
         }
-        source.input("x", source.dtype, &shape, VALUES)?;
+        let mut values = VALUES;
+        if source.size == Size::Deep {
+            shape = vec![source.draw(1..5usize); last.min(1) + 1];
+            axis = axis.min(shape.len() - 1);
+            (shape[axis], values) = (source.depth(), &VALUES[..3]);
+        }
+        source.input("x", source.dtype, &shape, values)?;
         shape.remove(axis);
         let index = source.pick(DType::INDICES);
         let dtype = if reduction == Reduction::ArgMax {
@@ -144,5 +152,21 @@ impl Family for Reduce {
         };
         let y = evaluate(reduce, &[&x])?;
         Ok(vec![y.into_iter().enumerate().map(allowed).collect()])
+    }
+
+    fn limit<'a>(&'a self, problem: &'a Problem) -> Result<Option<Limit<'a>>> {
+        let (x, (_, width, _)) = (problem.input(self.x()), self.x().layout().split_last_axis());
+        let scale = match self.reduction() {
+            Reduction::Sum if width >= LEAST_TERMS => 1.0,
+            Reduction::Mean if width >= LEAST_TERMS => (width as f64).recip(),
+            _ => return Ok(None),
+        };
+        Ok(Some(Box::new(move |index, _| {
+            rounding::limit(x.row(index), scale, &[], Adder::Rounding, x.spec.dtype())
+        })))
+    }
+
+    fn suspects(&self, _: &Problem) -> Result<Vec<Suspect>> {
+        Ok(Suspect::reduced_precision(self.y().dtype()))
     }
 }

@@ -7,6 +7,7 @@ use crate::generate::{Size, Source, Values};
 use crate::options::Options;
 use crate::oracle::{evaluate, wide};
 use crate::problem::Problem;
+use crate::suspect::{Mistake, Suspect};
 use crate::tensor::Tensor;
 
 /// How far an f32 row's sum may be from 1.
@@ -104,11 +105,7 @@ impl Family for Softmax {
     fn bounds(&self, problem: &Problem) -> Result<Bounds> {
         let arithmetic = Arithmetic(self.x().dtype());
         let x = problem.input(self.x()).values();
-        let mut z: Vec<f64> = x.iter().map(|x| self.scale() * x).collect();
-        if let Some(mask) = self.mask() {
-            let pairs = z.iter_mut().zip(problem.input(mask).values());
-            pairs.for_each(|(z, mask)| *z += mask);
-        }
+        let z = scores(self, problem, &x);
         let spec = wide(self.x().shape())?;
         let y = evaluate(Softmax::new(spec, spec)?.with_causal(self.causal()), &[&z])?;
 
@@ -175,4 +172,33 @@ impl Family for Softmax {
             })
         })
     }
+
+    fn suspects(&self, problem: &Problem) -> Result<Vec<Suspect>> {
+        let mut suspects = Suspect::reduced_precision(self.y().dtype());
+        if !self.causal() {
+            // Only a whole matrix shows a causal mask, and its rows may have been cut.
+            return Ok(suspects);
+        }
+        suspects.push(Suspect::option("no causal mask", "causal", false));
+        if let [.., rows, columns] = *self.x().shape() {
+            let mut z = scores(self, problem, &problem.input(self.x()).values());
+            for (index, row) in z.chunks_mut(columns).enumerate() {
+                row[columns.min(index % rows + 1)..].fill(HIDDEN);
+            }
+            let spec = wide(self.x().shape())?;
+            let y = evaluate(Self::new(spec, spec)?, &[&z])?;
+            let what = "a causal mask from the top left corner; ours ends at the bottom right";
+            suspects.push(Suspect::new(what, Mistake::Gives(y)));
+        }
+        Ok(suspects)
+    }
+}
+
+fn scores(op: &Softmax, problem: &Problem, x: &[f64]) -> Vec<f64> {
+    let mut z: Vec<f64> = x.iter().map(|x| op.scale() * x).collect();
+    if let Some(mask) = op.mask() {
+        let pairs = z.iter_mut().zip(problem.input(mask).values());
+        pairs.for_each(|(z, mask)| *z += mask);
+    }
+    z
 }

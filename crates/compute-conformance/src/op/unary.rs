@@ -7,6 +7,7 @@ use crate::generate::{Source, Values};
 use crate::options::{Options, word};
 use crate::oracle::{evaluate, wide};
 use crate::problem::Problem;
+use crate::suspect::Suspect;
 
 /// How exact a function must be.
 enum Bound {
@@ -28,6 +29,7 @@ fn bound(kind: UnaryKind) -> Bound {
 
 /// A file's name for both forms of GELU, which its option `approximate` tells apart.
 const GELU: &str = "gelu";
+pub(super) const OTHER_GELU: &str = "the other form of GELU";
 const GELU_FORMS: &[(&str, GeluForm)] = &[("none", GeluForm::Erf), ("tanh", GeluForm::Tanh)];
 
 const VALUES: &[Values] = &[
@@ -168,6 +170,16 @@ impl Family for Function {
         Ok(vec![
             x.iter().zip(apply(function, &x)?).map(allowed).collect(),
         ])
+    }
+
+    fn suspects(&self, problem: &Problem) -> Result<Vec<Suspect>> {
+        let mut suspects = Suspect::reduced_precision(problem.op.outputs()[0].dtype());
+        if let UnaryFunction::Gelu(own) = self.function {
+            let others = GELU_FORMS.iter().filter(|(_, form)| *form != own);
+            suspects
+                .extend(others.map(|&(word, _)| Suspect::option(OTHER_GELU, "approximate", word)));
+        }
+        Ok(suspects)
     }
 }
 

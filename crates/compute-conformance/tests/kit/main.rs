@@ -1,7 +1,11 @@
 //! The kit must pass what is right, and catch and explain what is not.
 
+mod adders;
 mod broken;
 mod case_files;
 mod explanations;
 mod faults;
+mod outside;
+mod sums;
+mod suspects;
 mod verdicts;

@@ -1,7 +1,7 @@
 //! The worst case of a product's error.
 
-use compute_core::Result;
 use compute_core::op::{GeluForm, Matmul, Precision, UnaryFunction};
+use compute_core::{DType, Layout, Result, TensorSpec};
 
 use crate::contract::{
     Allowed, Arithmetic, SMALLEST_NORMAL, is_small_integer, magnitude, sums_exactly,
@@ -9,9 +9,10 @@ use crate::contract::{
 use crate::op::unary;
 use crate::oracle::{evaluate, wide};
 use crate::problem::Problem;
+use crate::tensor::Tensor;
 
 /// The relative error of a product of two values that were each cut to TF32.
-const TF32_ERROR: f64 = 1.0 / 512.0;
+pub(super) const TF32_ERROR: f64 = 1.0 / 512.0;
 /// The steepest slope of any activation.
 const ACTIVATION_SLOPE: f64 = 1.13;
 /// What an activation may add for f16 and bf16, as a share of its input.
@@ -20,10 +21,10 @@ const HALF_ACTIVATION_ERROR: f64 = 1.0 / 1024.0;
 pub(super) fn allowed(problem: &Problem, op: &Matmul) -> Result<Vec<Allowed>> {
     let arithmetic = Arithmetic(op.y().dtype());
     let (u, k, n) = (arithmetic.roundoff(), op.k() as f64, op.n());
-    let (mut a, mut b) = (
-        problem.input(op.a()).values(),
-        problem.input(op.b()).values(),
-    );
+    let [(a_spec, mut a), (b_spec, mut b)] = [
+        stored(problem.input(op.a()))?,
+        stored(problem.input(op.b()))?,
+    ];
     let bias = op
         .bias()
         .map_or_else(|| vec![0.0; n], |bias| problem.input(bias).values());
@@ -39,11 +40,7 @@ pub(super) fn allowed(problem: &Problem, op: &Matmul) -> Result<Vec<Allowed>> {
     .iter()
     .all(|values| values.iter().all(|&value| is_small_integer(value)));
 
-    let product = Matmul::new(
-        wide(op.a().shape())?,
-        wide(op.b().shape())?,
-        wide(op.y().shape())?,
-    )?;
+    let product = Matmul::new(a_spec, b_spec, wide(op.y().shape())?)?;
     let mut z = evaluate(product.clone().with_alpha(op.alpha())?, &[&a, &b])?;
     a.iter_mut()
         .chain(&mut b)
@@ -79,21 +76,46 @@ pub(super) fn allowed(problem: &Problem, op: &Matmul) -> Result<Vec<Allowed>> {
     };
     let is_vendor_epilogue =
         op.y().dtype().is_half() && function == UnaryFunction::Gelu(GeluForm::Tanh);
-    let per_input = if op.y().dtype().is_half() {
-        HALF_ACTIVATION_ERROR
-    } else {
-        4.0 * u
-    };
     let allowed = |((y, z), bound): ((f64, &f64), Option<f64>)| match bound {
         None => Allowed::Anything,
         // The terms' sizes add up to infinity, and cuBLASLt's epilogue gives NaN.
         Some(_) if *z == f64::NEG_INFINITY && is_vendor_epilogue => Allowed::Anything,
         Some(_) if !z.is_finite() => arithmetic.rounded(y),
-        Some(bound) => {
-            let own = unary::ulps(function) * arithmetic.ulp(y);
-            arithmetic.within(y, own + ACTIVATION_SLOPE * bound + per_input * z.abs())
-        }
+        Some(bound) => arithmetic.within(y, after_activation(arithmetic, function, *z, y, bound)),
     };
     let y = unary::apply(function, &z)?;
     Ok(y.into_iter().zip(&z).zip(bounds).map(allowed).collect())
+}
+
+/// The error of `y`, which is `function` of a `z` that is within `error`.
+pub(super) fn after_activation(
+    arithmetic: Arithmetic,
+    function: UnaryFunction,
+    z: f64,
+    y: f64,
+    error: f64,
+) -> f64 {
+    let per_input = if arithmetic.0.is_half() {
+        HALF_ACTIVATION_ERROR
+    } else {
+        4.0 * arithmetic.roundoff()
+    };
+    unary::ulps(function) * arithmetic.ulp(y) + ACTIVATION_SLOPE * error + per_input * z.abs()
+}
+
+/// `layout` with only one of the matrices that its batch shares.
+pub(super) fn unshared(layout: &Layout) -> Layout {
+    let mut shared = (0..layout.rank() - 2).filter(|&axis| layout.strides()[axis] == 0);
+    let once = shared.try_fold(*layout, |layout, axis| layout.narrow(axis, 0, 1));
+    once.unwrap_or(*layout)
+}
+
+/// The values of `data` without the repeats of a shared matrix, and the f64 view that has them all.
+fn stored(data: &Tensor) -> Result<(TensorSpec, Vec<f64>)> {
+    let once = unshared(data.layout());
+    let layout = once.to_contiguous().broadcast_to(data.spec.shape())?;
+    Ok((
+        TensorSpec::new(DType::F64, layout),
+        data.view(once).values(),
+    ))
 }

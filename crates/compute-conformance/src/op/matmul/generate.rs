@@ -9,7 +9,7 @@ use crate::options::Options;
 
 /// A matmul or `linear` of f16 or bf16 with an f32 result.
 pub(super) const WIDENING: &str = "widening_matmul";
-/// Past this k the bound is too loose to show a lost term, so most cases hold small integers.
+/// Past this k the worst case is too loose to show a lost term, so most cases hold small integers.
 const TIGHT_K: usize = 64;
 
 fn side() -> impl Strategy<Value = usize> {
@@ -39,6 +39,11 @@ fn sizes(source: &mut Source<'_>) -> ([usize; 3], Vec<usize>) {
         Size::VeryLong => {
             let k = source.draw(near(&[2048, 4096, 8192]));
             [source.draw(1..18usize), k, source.draw(1..18usize)]
+        }
+        Size::Deep => {
+            let k = source.depth();
+            let side = 2..=(200_000 / k).clamp(4, 24);
+            [source.draw(side.clone()), k, source.draw(side)]
         }
         // A few rows times a weight matrix, as in decoding.
         Size::Small if is_skinny => {
@@ -77,6 +82,9 @@ fn values(source: &mut Source<'_>, integers: bool) -> [Values; 3] {
     if integers {
         return [Integers(3), Integers(3), Integers(8)];
     }
+    if source.size == Size::Deep {
+        return [source.pick(&[Bell(1.0), Bell(1.0), Between(0.0, 1.0)]); 3];
+    }
     let (tiny, huge) = if source.dtype == DType::F16 {
         (1e-3, 1e3)
     } else {
@@ -105,7 +113,7 @@ pub(super) fn generate(name: &str, source: &mut Source<'_>) -> Result<Options> {
         source.style = Style::Pitched;
     }
     let ([m, k, n], batch) = sizes(source);
-    let integers = source.one_in(4) == (k <= TIGHT_K);
+    let integers = source.one_in(4) == (k <= TIGHT_K) && source.size != Size::Deep;
     let [a_values, b_values, added] = values(source, integers).map(|values| [values]);
     let mut shape = |rows, columns| {
         let own = if source.one_in(3) {

@@ -1,14 +1,18 @@
 mod bound;
 mod generate;
+mod limit;
 
 pub(super) use compute_core::op::Matmul;
-use compute_core::op::{Activation, GeluForm, Precision};
+use compute_core::op::{Activation, GeluForm, Operand, Precision};
 use compute_core::{DType, Op, Result, TensorSpec};
 
-use crate::family::{Bounds, Family, Form, Member, Specs};
+use super::unary::OTHER_GELU;
+use crate::family::{Bounds, Family, Form, Limit, Member, Specs};
 use crate::generate::Source;
 use crate::options::{Options, word};
 use crate::problem::Problem;
+use crate::suspect::{Format, Mistake, Suspect};
+use crate::tensor::Tensor;
 use generate::WIDENING;
 
 const PRECISIONS: &[(&str, Precision)] = &[
@@ -126,5 +130,43 @@ impl Family for Matmul {
 
     fn products(&self) -> u64 {
         (self.y().layout().len() as u64).saturating_mul(self.k() as u64)
+    }
+
+    fn footprint(&self, operand: &Operand, data: Option<&Tensor>) -> usize {
+        match (operand.name(), data) {
+            ("a" | "b", Some(data)) => bound::unshared(data.layout()).len(),
+            _ => operand.layout().len(),
+        }
+    }
+
+    fn limit<'a>(&'a self, problem: &'a Problem) -> Result<Option<Limit<'a>>> {
+        limit::limit(problem, self)
+    }
+
+    fn suspects(&self, _: &Problem) -> Result<Vec<Suspect>> {
+        let mut suspects = Vec::new();
+        if self.a().dtype() == DType::F32 && self.precision() != Precision::Tf32 {
+            let what = r#"reduced precision: inputs rounded to TF32 or f16; `"precision":"tf32"` allows that"#;
+            suspects.extend([false, true].map(|truncates| {
+                let format = Format::Tf32 { truncates };
+                Suspect::new(
+                    what,
+                    Mistake::Rounds {
+                        format,
+                        result: false,
+                    },
+                )
+            }));
+        }
+        suspects.extend(Suspect::reduced_precision(self.y().dtype()));
+        if let Some(Activation::Gelu(form)) = self.activation() {
+            let other = if form == GeluForm::Erf {
+                "gelu_tanh"
+            } else {
+                "gelu_erf"
+            };
+            suspects.push(Suspect::option(OTHER_GELU, "activation", other));
+        }
+        Ok(suspects)
     }
 }

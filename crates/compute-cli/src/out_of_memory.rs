@@ -1,0 +1,63 @@
+//! Ends a program that is short of memory with status 2, where Rust would abort it.
+//!
+//! The allocator only notes a failure, since the caller may yet free a cache or return an error.
+//! If Rust then gives up, it raises `SIGABRT`, whose handler knows why.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+
+struct Noting;
+
+#[global_allocator]
+static ALLOCATOR: Noting = Noting;
+
+fn noted(memory: *mut u8) -> *mut u8 {
+    if memory.is_null() {
+        HAS_FAILED.store(true, Ordering::SeqCst);
+    }
+    memory
+}
+
+// SAFETY: every call goes to `System` as it is, and so does its result.
+unsafe impl GlobalAlloc for Noting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are the same.
+        noted(unsafe { System.alloc(layout) })
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are the same.
+        noted(unsafe { System.alloc_zeroed(layout) })
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promises are the same, and `memory` came from `System`.
+        noted(unsafe { System.realloc(memory, layout, size) })
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are the same, and `memory` came from `System`.
+        unsafe { System.dealloc(memory, layout) }
+    }
+}
+
+/// Returning lets any other abort take its course.
+extern "C" fn on_abort(_signal: libc::c_int) {
+    const MESSAGE: &str = "error: out of memory\n";
+    if HAS_FAILED.load(Ordering::SeqCst) {
+        // SAFETY: both may be called in a signal handler, and the text is as long as is said.
+        unsafe {
+            libc::write(2, MESSAGE.as_ptr().cast(), MESSAGE.len() as _);
+            libc::_exit(2);
+        }
+    }
+}
+
+/// Call it first in `main`.
+pub(crate) fn install() {
+    let handler: extern "C" fn(libc::c_int) = on_abort;
+    // SAFETY: the handler has the signature of one, and does only what one may.
+    unsafe { libc::signal(libc::SIGABRT, handler as libc::sighandler_t) };
+}
