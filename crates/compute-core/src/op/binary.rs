@@ -1,4 +1,4 @@
-use super::describe::{Axis, Describe, Work};
+use super::describe::describe_elementwise;
 use super::function::BinaryFunction;
 use super::operand::{Operands, accessors};
 use super::recipe::{Place, Recipe};
@@ -41,24 +41,7 @@ impl Binary {
     }
 }
 
-impl Describe for Binary {
-    fn reads_output(&self, _: usize) -> bool {
-        false
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        None
-    }
-}
+describe_elementwise!(Binary, reads_y: false, decomposition: None);
 
 /// `y = function(y, b)` for each element, in a float dtype. The one input is `b`.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,25 +71,12 @@ impl BinaryInPlace {
         /// The left arguments before, the results after.
         y = outputs[0];
     }
-}
 
-impl Describe for BinaryInPlace {
-    fn reads_output(&self, _: usize) -> bool {
-        true
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        let plain = Binary::new(self.function, **self.y(), **self.b(), **self.y());
+    fn out_of_place(&self) -> Result<Recipe> {
+        let plain = Binary::new(self.function, **self.y(), **self.b(), **self.y())?;
         let places = [Place::Output(0), Place::Input(0), Place::Output(0)];
-        Some(plain.map(|plain| Recipe::default().then(plain, places)))
+        Ok(Recipe::default().then(plain, places))
     }
 }
+
+describe_elementwise!(BinaryInPlace, reads_y: true, decomposition: Some(Self::out_of_place));

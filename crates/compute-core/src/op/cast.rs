@@ -1,6 +1,5 @@
-use super::describe::{Axis, Describe, Work};
+use super::describe::describe_elementwise;
 use super::operand::{Operands, accessors};
-use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// `y = x` between any two dtypes, rounded and saturated as [`Scalar`](crate::Scalar) says.
@@ -29,21 +28,4 @@ impl Cast {
     }
 }
 
-impl Describe for Cast {
-    fn reads_output(&self, _: usize) -> bool {
-        false
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        None
-    }
-}
+describe_elementwise!(Cast, reads_y: false, decomposition: None);

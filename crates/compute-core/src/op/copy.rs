@@ -1,6 +1,5 @@
-use super::describe::{Axis, Describe, Work};
+use super::describe::describe_elementwise;
 use super::operand::{Operands, accessors};
-use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// `y = x`, bit for bit, between any two layouts of one dtype.
@@ -27,21 +26,4 @@ impl StridedCopy {
     }
 }
 
-impl Describe for StridedCopy {
-    fn reads_output(&self, _: usize) -> bool {
-        false
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        None
-    }
-}
+describe_elementwise!(StridedCopy, reads_y: false, decomposition: None);

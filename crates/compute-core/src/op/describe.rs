@@ -20,6 +20,38 @@ pub(crate) trait Describe {
     fn decomposition(&self) -> Option<Result<Recipe>>;
 }
 
+/// Describes an op in which each element of the one output, `y`, depends only on the same element
+/// of each operand. The questions that this leaves open must still be answered.
+macro_rules! describe_elementwise {
+    ($descriptor:ident, reads_y: $reads_y:literal, decomposition: $decomposition:expr) => {
+        const _: () = {
+            use $crate::op::describe::{Axis, Describe, Work};
+            use $crate::op::recipe::Recipe;
+
+            impl Describe for $descriptor {
+                fn reads_output(&self, _: usize) -> bool {
+                    $reads_y
+                }
+
+                #[inline]
+                fn work(&self) -> Work {
+                    Work::unless_empty(self.y())
+                }
+
+                fn axis(&self, _: &str, axis: usize) -> Axis {
+                    Axis::independent(axis)
+                }
+
+                fn decomposition(&self) -> Option<$crate::Result<Recipe>> {
+                    let make: Option<fn(&Self) -> _> = $decomposition;
+                    make.map(|make| make(self))
+                }
+            }
+        };
+    };
+}
+pub(super) use describe_elementwise;
+
 /// What an op leaves for a backend to do.
 pub(crate) enum Work {
     /// No element would be written.

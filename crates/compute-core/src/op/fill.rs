@@ -1,5 +1,5 @@
 use super::copy::StridedCopy;
-use super::describe::{Axis, Describe, Work};
+use super::describe::describe_elementwise;
 use super::operand::{Operands, accessors};
 use super::recipe::{Place, Recipe, constant};
 use crate::{DType, Result, Scalar, TensorSpec};
@@ -38,21 +38,4 @@ impl Fill {
     }
 }
 
-impl Describe for Fill {
-    fn reads_output(&self, _: usize) -> bool {
-        false
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        Some(self.as_copy())
-    }
-}
+describe_elementwise!(Fill, reads_y: false, decomposition: Some(Self::as_copy));

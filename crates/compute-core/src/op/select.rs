@@ -1,6 +1,5 @@
-use super::describe::{Axis, Describe, Work};
+use super::describe::describe_elementwise;
 use super::operand::{Operands, accessors};
-use super::recipe::Recipe;
 use crate::{DType, Result, TensorSpec};
 
 /// `y = if condition != 0 { a } else { b }`, bit for bit, in any dtype.
@@ -33,21 +32,4 @@ impl Select {
     }
 }
 
-impl Describe for Select {
-    fn reads_output(&self, _: usize) -> bool {
-        false
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        None
-    }
-}
+describe_elementwise!(Select, reads_y: false, decomposition: None);

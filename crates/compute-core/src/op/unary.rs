@@ -1,4 +1,4 @@
-use super::describe::{Axis, Describe, Work};
+use super::describe::describe_elementwise;
 use super::function::UnaryFunction;
 use super::operand::{Operands, accessors};
 use super::recipe::{Place, Recipe};
@@ -37,24 +37,7 @@ impl Unary {
     }
 }
 
-impl Describe for Unary {
-    fn reads_output(&self, _: usize) -> bool {
-        false
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        None
-    }
-}
+describe_elementwise!(Unary, reads_y: false, decomposition: None);
 
 /// `y = function(y)` for each element, in a float dtype. It has no input.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,24 +65,11 @@ impl UnaryInPlace {
         /// The arguments before, the results after.
         y = outputs[0];
     }
-}
 
-impl Describe for UnaryInPlace {
-    fn reads_output(&self, _: usize) -> bool {
-        true
-    }
-
-    #[inline]
-    fn work(&self) -> Work {
-        Work::unless_empty(self.y())
-    }
-
-    fn axis(&self, _: &str, axis: usize) -> Axis {
-        Axis::independent(axis)
-    }
-
-    fn decomposition(&self) -> Option<Result<Recipe>> {
-        let plain = Unary::new(self.function, **self.y(), **self.y());
-        Some(plain.map(|plain| Recipe::default().then(plain, [Place::Output(0); 2])))
+    fn out_of_place(&self) -> Result<Recipe> {
+        let plain = Unary::new(self.function, **self.y(), **self.y())?;
+        Ok(Recipe::default().then(plain, [Place::Output(0); 2]))
     }
 }
+
+describe_elementwise!(UnaryInPlace, reads_y: true, decomposition: Some(Self::out_of_place));
