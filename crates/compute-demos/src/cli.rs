@@ -49,6 +49,7 @@ impl RunArgs {
 
     /// Runs `program` on the device. The status is 1 if an op was wrong, and 2 for other failures.
     pub fn run(&self, program: impl FnOnce(&Device) -> Result<()>) -> ExitCode {
+        crate::out_of_memory::install();
         let device = match compute_dispatch::device(&self.device) {
             Ok(device) if self.check => checked(&device),
             Ok(device) => device,

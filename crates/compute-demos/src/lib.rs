@@ -12,6 +12,9 @@ pub mod gpt2;
 pub mod head;
 mod hub;
 mod layers;
+// The `compute` program ends in the same way, but has no library to share this from.
+#[path = "../../compute-cli/src/out_of_memory.rs"]
+mod out_of_memory;
 pub mod sentence;
 pub mod settings;
 pub mod text;

@@ -1,7 +1,7 @@
-//! Files as people save them, damaged models, and streams that cannot be written.
+//! Files as people save them, damaged models, too little memory, and streams that cannot be written.
 
 use std::fs::{self, File};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 
@@ -128,4 +128,17 @@ fn a_tokenizer_with_no_sep_is_refused() {
         let model = Model::bert(0).with("tokenizer.json", json!({"post_processor": processor}));
         assert_refused(&mut embed(&model, &["a"]), expected);
     }
+}
+
+/// Tokenizing this line takes far more than the 32 MiB that the program may have.
+#[test]
+fn short_of_memory_the_status_is_2() {
+    let model = Model::bert(0);
+    let mut program = embed(&model, &["a", "--search"]);
+    program.arg(model.write("lines", "a ".repeat(500_000)));
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -d 32768 && exec "$0" "$@""#]);
+    shell.arg(program.get_program()).args(program.get_args());
+    // Each thread's stack counts as memory.
+    assert_refused(shell.env("RAYON_NUM_THREADS", "1"), "out of memory");
 }

@@ -205,6 +205,34 @@ fn prompts_case_and_truncate_dim_are_obeyed() {
 }
 
 #[test]
+fn add_prefix_space_and_split_special_tokens_are_obeyed() {
+    let tokenizer = json!({
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true},
+        // That letter is how a space is spelled.
+        "model": {"type": "WordLevel", "vocab": {"x": 0, "a": 3, "\u{120}a": 4, "x1": 5}, "unk_token": "x"},
+        "added_tokens": [{
+            "id": 5, "content": "x1", "special": true,
+            "single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
+        }],
+    });
+    let run = |settings, text| {
+        let model = Model::bert(0).with("tokenizer.json", tokenizer.clone());
+        vectors(&mut embed(
+            &model.with("tokenizer_config.json", settings),
+            &[text],
+        ))
+    };
+    for (setting, text, same) in [
+        ("add_prefix_space", "a", " a"),
+        ("split_special_tokens", "x1", "y2"),
+    ] {
+        let expected = run(json!({}), same);
+        assert_ne!(run(json!({}), text), expected);
+        assert_eq!(run(json!({setting: true}), text), expected);
+    }
+}
+
+#[test]
 fn a_text_past_max_seq_length_is_reported_or_cut_on_request() {
     let plain = vectors(&mut embed(&Model::bert(1), &["a b c", "a b", "b c"]));
     let model = sentence_model(1, json!({}), &[]).with(ENCODER, json!({"max_seq_length": 4}));
