@@ -48,7 +48,7 @@ impl Pooling {
 /// A layer after pooling, in f32.
 #[derive(Debug)]
 pub(crate) enum Step {
-    Linear(Linear),
+    Linear(Box<Linear>),
     Tanh,
     UnitLength,
 }

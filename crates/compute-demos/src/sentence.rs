@@ -242,14 +242,14 @@ fn dense(
         .need::<std::num::NonZeroUsize>("out_features")?
         .get();
     let weights = Weights::open(files, &module.file(""), device, DType::F32)?;
-    steps.push(Step::Linear(Linear {
+    steps.push(Step::Linear(Box::new(Linear {
         weight: weights.get("linear.weight", &[outputs, inputs])?.t()?,
         bias: match settings.get_or("bias", true)? {
             true => weights.get("linear.bias", &[outputs])?,
             false => Tensor::zeros(device, DType::F32, &[outputs])?,
         },
         activation: None,
-    }));
+    })));
     match settings.get::<String>("activation_function")?.as_deref() {
         None | Some("torch.nn.modules.activation.Tanh") => steps.push(Step::Tanh),
         Some("torch.nn.modules.linear.Identity") => {}

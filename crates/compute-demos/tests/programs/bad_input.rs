@@ -13,7 +13,7 @@ fn a_line_of_50_mb_is_refused_at_once() {
     let model = Model::bert(0);
     let lines = model.write("lines", format!("a\n{}", "a ".repeat(25_000_000)));
     // There is no model at this path, so the line is refused before one is loaded.
-    let mut command = embed(model.path("none"), &["a", "--search"]);
+    let mut command = embed(&model.path("none"), &["a", "--search"]);
     assert_refused(command.arg(lines), "line 2: it has 50000000 bytes");
 }
 

@@ -225,13 +225,13 @@ fn on_the_cpu(program: &str, model: &Path) -> Command {
 }
 
 /// Continues the prompt `a`.
-pub fn generate(model: impl AsRef<Path>, tokens: &str) -> Command {
+pub fn generate(model: &(impl AsRef<Path> + ?Sized), tokens: &str) -> Command {
     let mut command = on_the_cpu(env!("CARGO_BIN_EXE_generate"), model.as_ref());
     command.args(["--tokens", tokens, "a"]);
     command
 }
 
-pub fn embed(model: impl AsRef<Path>, texts: &[&str]) -> Command {
+pub fn embed(model: &(impl AsRef<Path> + ?Sized), texts: &[&str]) -> Command {
     let mut command = on_the_cpu(env!("CARGO_BIN_EXE_embed"), model.as_ref());
     command.args(texts);
     command
