@@ -19,6 +19,8 @@ pub(crate) fn of(capability: i32) -> Abilities {
         f16_tiles: unit,
         bf16_tiles: unit,
         shared_memory: shared_kib << 10,
+        thread_registers: 64,
+        prefetches: capability >= 90,
         starts_early: capability >= 90,
         ..Abilities::least(32)
     }

@@ -1,4 +1,5 @@
 // Gather and scatter of rows. Rows are moved as bytes, in the widest word that divides them all.
+// A thread takes one word of one row at a time. A "place" is a position in the list of indices.
 
 // Strides are in bytes.
 struct IndexedArguments {

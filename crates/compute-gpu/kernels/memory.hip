@@ -1,7 +1,8 @@
 // How our kernels reach global memory. This follows the prelude, but users' kernels do not get it.
 //
 // Where AMD's compiler cannot trace a pointer it makes a "flat" access, which also waits for shared
-// memory, and it may cut a struct's access in pieces. These move any T whole, and take no other memory.
+// memory, and it may cut a struct's access in pieces. These move a T whole, if its size is a
+// power of two, and take no other memory.
 
 #if ON_AMD
 

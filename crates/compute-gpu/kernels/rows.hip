@@ -7,13 +7,11 @@
 // A thread has VECTORS "slots" for vectors and EDGES for edges, and may leave some empty.
 //
 // With EDGES = 0 the output and the parameters (weight, bias or mask) are aligned. SHIFTED says that
-// an input is aligned differently from the output.
+// an input is aligned differently from the output. A block has at most MAX_THREADS.
 
 typedef Dtype<DTYPE>::Type T;
 typedef RealOf<T> Real;
 typedef Dtype<PARAMETER_DTYPE>::Type Parameter;
-
-#define MAX_THREADS 1024
 
 constexpr int WIDE = per_vector<T>;
 // A group is GROUP lanes of a wave or, where GROUP is 0, the whole block.

@@ -39,6 +39,12 @@ pub struct Abilities {
     pub bf16_tiles: TileUnit,
     /// The most shared memory that one block may ask for, in bytes.
     pub shared_memory: u32,
+    /// The 32-bit registers of a compute unit, for all its threads together.
+    pub unit_registers: u32,
+    /// Those that its compiler needs for a thread that holds part of a row, if it is not to spill.
+    pub thread_registers: u32,
+    /// Whether the prelude's `prefetch` does anything.
+    pub prefetches: bool,
     /// Whether a kernel can start before the one ahead of it has ended.
     pub starts_early: bool,
     /// The most rows or columns that the vendor's BLAS gets right in one call.
@@ -62,6 +68,9 @@ impl Abilities {
             f16_tiles: TileUnit::Fma,
             bf16_tiles: TileUnit::Fma,
             shared_memory: 48 << 10,
+            unit_registers: 64 << 10,
+            thread_registers: 128,
+            prefetches: false,
             starts_early: false,
             longest_blas_side: 1 << 30,
         }

@@ -28,6 +28,11 @@ pub(crate) fn of(processor: &str) -> Abilities {
             64
         })
     };
+    // Four SIMDs of 128 KiB, or more. On RDNA, HIP counts a pair of compute units as one.
+    if processor == "gfx90a" || matches!(generation, "gfx94" | "gfx95") || abilities.wave_size == 32
+    {
+        abilities.unit_registers = 128 << 10;
+    }
     if processor.starts_with("gfx12") {
         // rocBLAS is reported to be wrong past that.
         abilities.longest_blas_side = 1 << 19;

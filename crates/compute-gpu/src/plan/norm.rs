@@ -127,8 +127,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
     })
 }
 
-pub(super) fn sample_modules(_: &Abilities) -> Vec<Module> {
-    rows::sample_modules(&FAMILY, true)
+pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
+    rows::sample_modules(&FAMILY, true, abilities)
 }
 
 #[cfg(test)]

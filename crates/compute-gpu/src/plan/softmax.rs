@@ -88,6 +88,6 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
     })
 }
 
-pub(super) fn sample_modules(_: &Abilities) -> Vec<Module> {
-    rows::sample_modules(&FAMILY, false)
+pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
+    rows::sample_modules(&FAMILY, false, abilities)
 }

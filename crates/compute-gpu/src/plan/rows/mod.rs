@@ -1,13 +1,17 @@
 //! What the kernels that hold a row in registers share: norms and softmax.
 
+mod limits;
+mod samples;
 mod sharing;
 mod streams;
 
 use bytemuck::{Pod, Zeroable};
 use compute_core::op::Operand;
 use compute_core::{DType, Layout, Result, Scalar};
+use limits::Limits;
+pub(super) use samples::sample_modules;
 use sharing::Sharing;
-pub(super) use sharing::{Class, Parameters, sample_modules};
+pub(super) use sharing::{Class, Parameters};
 pub(super) use streams::{Alignment, RowAxes, Stream};
 
 use super::planner::View;
@@ -100,7 +104,8 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
 ) -> Result<()> {
     let [outer, middle, inner] = axes.sizes;
     let count = (outer * middle * inner) as usize;
-    let sharing = Sharing::new(&class, planner.gpu(), width);
+    let limits = Limits::of(planner.gpu(), planner.abilities());
+    let sharing = Sharing::new(&class, &limits, width);
     let segments = sharing.segments;
     let mut rows = Rows {
         count: count as u64,

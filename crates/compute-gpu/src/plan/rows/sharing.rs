@@ -1,15 +1,12 @@
-//! How rows are shared out among threads. Percentages are of a copy's speed on an H100.
+//! How rows are shared out among threads. Counts of threads follow from the card's [`Limits`].
+//! The choices among them were measured on an H100, in percent of a copy's speed.
 
-use compute_core::{DType, GpuInfo};
+use compute_core::DType;
 
-use super::Alignment;
+use super::{Alignment, Limits};
 use crate::plan::Module;
 use crate::plan::module::{Family, parameters};
 
-/// `MAX_THREADS` of rows.hip. It leaves each thread 64 registers on NVIDIA and 128 on AMD.
-const MAX_THREADS: usize = 1024;
-/// A block of rows that are each within a wave. 256 was no faster.
-const SMALL_BLOCK: usize = 128;
 /// Fewer lanes leave less than 64 bytes of a row to each load: 87% against 99% at width 64.
 const LEAST_GROUP: usize = 4;
 /// How far ahead to prefetch, for each compute unit. 24 KiB was up to 6 points slower, and
@@ -17,13 +14,10 @@ const LEAST_GROUP: usize = 4;
 const PREFETCH_BYTES_PER_UNIT: usize = 40 << 10;
 /// The same for a norm with eight vectors a thread, which takes longer to come back for more.
 const FAR_PREFETCH_BYTES_PER_UNIT: usize = 64 << 10;
-/// Threads for a segment. Every block reads all its row's summaries, so past 16 segments fewer
-/// and larger ones win: 68% against 57% at 2^20 columns. 1024 was slower than either.
-const SEGMENT_THREADS: [usize; 2] = [256, 512];
+/// The segments that a compute unit holds. Every block reads all its row's summaries, so past 16
+/// segments fewer and larger ones win: 68% against 57% at 2^20 columns. One was slower than either.
+const SEGMENTS_PER_UNIT: [usize; 2] = [4, 2];
 const MOST_SMALL_SEGMENTS: usize = 16;
-/// The threads of each compute unit that one row may take while its blocks wait for each other:
-/// a little over half of those that fit, so that the next row can load meanwhile.
-const WAITING_THREADS_PER_UNIT: usize = 576;
 
 parameters! {
     /// The macros of rows.hip.
@@ -36,6 +30,7 @@ parameters! {
         shifted: bool,
         split: bool,
         group: usize,
+        max_threads: usize,
         min_blocks: usize,
         /// A norm's residual, or a softmax's mask.
         second_input: bool,
@@ -57,11 +52,12 @@ pub(in crate::plan) struct Class {
 impl Class {
     /// The vectors that a thread takes of a row of `row_vectors`: of the counts that suit the class,
     /// the first that leaves the fewest slots empty. An empty slot costs nearly as much as a full one.
-    fn vectors_per_thread(&self, row_vectors: usize, wave: usize) -> usize {
+    fn vectors_per_thread(&self, row_vectors: usize, limits: &Limits) -> usize {
+        let wave = limits.wave;
         let Alignment { ragged, shifted } = self.alignment;
         let (half, norm) = (self.dtype.is_half(), self.is_norm);
-        let block_holds = |vectors: usize| row_vectors <= vectors * MAX_THREADS;
-        let half_block_holds = |vectors: usize| 2 * row_vectors <= vectors * MAX_THREADS;
+        let block_holds = |vectors: usize| row_vectors <= vectors * limits.block_threads;
+        let unit_holds_two = |vectors: usize| 2 * row_vectors <= vectors * limits.resident_threads;
         let suitable: &[usize] = match row_vectors {
             ..=8 if self.second_input && ragged => &[1],
             ..=8 => &[2],
@@ -73,11 +69,11 @@ impl Class {
             25..=32 if !(half && norm) => &[2],
             _ if half && norm && ragged && row_vectors <= 5 * wave => &[4, 3, 5],
             _ if row_vectors <= 9 * wave => &[4, 3],
-            _ if half_block_holds(4) => &[4],
+            _ if unit_holds_two(4) => &[4],
             // These compute for so long that a unit must hold two rows to keep memory busy.
-            _ if half && norm && half_block_holds(5) => &[5],
-            _ if half && norm && half_block_holds(6) => &[6],
-            _ if half && norm && shifted && half_block_holds(8) => &[8],
+            _ if half && norm && unit_holds_two(5) => &[5],
+            _ if half && norm && unit_holds_two(6) => &[6],
+            _ if half && norm && shifted && unit_holds_two(8) => &[8],
             _ if block_holds(4) => &[4],
             // Softmax holds its row widened, in twice the registers.
             _ if half && !norm => &[4],
@@ -123,20 +119,20 @@ pub(super) struct Sharing {
     pub(super) prefetch_distance: usize,
     vectors: usize,
     edges: usize,
+    most_threads: usize,
 }
 
 impl Sharing {
-    pub(super) fn new(class: &Class, gpu: &GpuInfo, width: usize) -> Self {
-        let (wave, units) = (gpu.wave_size as usize, gpu.compute_units as usize);
-        let most_threads = MAX_THREADS.min(gpu.max_threads_per_block as usize);
+    pub(super) fn new(class: &Class, limits: &Limits, width: usize) -> Self {
+        let (wave, most_threads) = (limits.wave, limits.block_threads);
         let wide = 16 / class.dtype.size();
         let row_vectors = (width / wide).max(1);
-        let vectors = class.vectors_per_thread(row_vectors, wave);
+        let vectors = class.vectors_per_thread(row_vectors, limits);
 
         let split = row_vectors > vectors * most_threads;
         let segment_width = if split {
-            let [small, large] =
-                SEGMENT_THREADS.map(|threads| threads.min(most_threads) * vectors * wide);
+            let [small, large] = SEGMENTS_PER_UNIT
+                .map(|count| (limits.resident_threads / count).min(most_threads) * vectors * wide);
             let most = if width <= small * MOST_SMALL_SEGMENTS {
                 small
             } else {
@@ -157,10 +153,10 @@ impl Sharing {
         } else {
             1
         };
-        let together =
-            segments == 1 || segments * group * share <= units * WAITING_THREADS_PER_UNIT;
+        let together = segments == 1 || segments * group * share <= limits.waiting_threads();
         let row_bytes = (1 + usize::from(class.second_input)) * width * class.dtype.size();
         let ahead = match vectors {
+            _ if !limits.prefetches => 0,
             // The narrowest rows are bound by the L2's requests, so prefetching costs up to 8 points.
             _ if !together || group == LEAST_GROUP => 0,
             8 if class.is_norm => FAR_PREFETCH_BYTES_PER_UNIT,
@@ -181,10 +177,11 @@ impl Sharing {
             groups_per_block: if group > wave || split {
                 1
             } else {
-                SMALL_BLOCK / group
+                limits.small_block() / group
             },
-            prefetch_distance: (units * ahead).div_ceil(row_bytes),
+            prefetch_distance: (limits.units * ahead).div_ceil(row_bytes),
             vectors,
+            most_threads,
             edges: if class.alignment.ragged {
                 edge_elements.div_ceil(group)
             } else {
@@ -208,54 +205,12 @@ impl Sharing {
             } else {
                 0
             },
+            max_threads: self.most_threads,
             // Left to itself, NVIDIA's compiler spaces out a shifted softmax's loads: 79% against 98%.
             min_blocks: (shifted && !class.is_norm).into(),
             second_input: class.second_input,
         })
     }
-}
-
-fn sample_gpu(wave_size: u32) -> GpuInfo {
-    let mut gpu = GpuInfo::default();
-    (gpu.wave_size, gpu.compute_units, gpu.max_threads_per_block) = (wave_size, 1, 1024);
-    gpu
-}
-
-/// Modules of `family` for every dtype, among them the classes that need the most registers.
-pub(in crate::plan) fn sample_modules(
-    family: &'static Family<Parameters>,
-    is_norm: bool,
-) -> Vec<Module> {
-    use DType::{BF16, F16, F32, F64};
-    // The dtypes, whether it is ragged and shifted, whether it has a second input, and the width.
-    let samples = [
-        (F32, F32, false, false, 768),
-        (F32, F32, false, false, 32768),
-        (F32, F32, true, false, 32767),
-        (F32, F32, true, true, 100_001),
-        (F16, F16, true, false, 65),
-        (F16, F32, true, true, 32767),
-        (BF16, BF16, false, true, 4096),
-        (BF16, BF16, true, false, 65535),
-        (BF16, F32, true, false, 100_001),
-        (F64, F64, true, true, 1001),
-    ];
-    let module = |(dtype, parameter_dtype, uneven, second_input, width)| {
-        let alignment = Alignment {
-            ragged: uneven,
-            shifted: uneven,
-        };
-        let class = Class {
-            family,
-            dtype,
-            parameter_dtype,
-            alignment,
-            second_input,
-            is_norm,
-        };
-        Sharing::new(&class, &sample_gpu(32), width).module(&class)
-    };
-    samples.map(module).into()
 }
 
 #[cfg(test)]
@@ -266,12 +221,23 @@ mod tests {
 
     static FAMILY: Family<Parameters> = Family::new("test", &[]);
 
-    /// Each kind of op in each dtype, at both wave sizes.
+    fn limits(wave: usize, threads: usize) -> Limits {
+        Limits {
+            wave,
+            units: 132,
+            resident_threads: threads,
+            block_threads: threads,
+            prefetches: wave == 32,
+        }
+    }
+
+    /// Each kind of op in each dtype, at both wave sizes and with half the registers.
     fn for_each_kind(check: impl Fn(&dyn Fn(usize, bool) -> (Class, Sharing))) {
         for &dtype in DType::FLOATS {
-            for kind in 0..8 {
+            for kind in 0..12 {
                 let (second_input, is_norm) = (kind & 1 != 0, kind & 2 != 0);
-                let gpu = sample_gpu(if kind & 4 != 0 { 64 } else { 32 });
+                let (wave, threads) = [(32, 1024), (64, 1024), (64, 512)][kind / 4];
+                let limits = limits(wave, threads);
                 check(&|width, shifted| {
                     let alignment = Alignment {
                         ragged: width * dtype.size() % 16 != 0,
@@ -285,10 +251,38 @@ mod tests {
                         second_input,
                         is_norm,
                     };
-                    (class, Sharing::new(&class, &gpu, width))
+                    (class, Sharing::new(&class, &limits, width))
                 });
             }
         }
+    }
+
+    #[test]
+    fn blocks_follow_the_card_s_waves_and_registers() {
+        let class = Class {
+            family: &FAMILY,
+            dtype: DType::F32,
+            parameter_dtype: DType::F32,
+            alignment: Alignment {
+                ragged: false,
+                shifted: false,
+            },
+            second_input: false,
+            is_norm: true,
+        };
+        // The threads of a block, the segments of a row, and whether it prefetches.
+        let plan = |wave, threads, width| {
+            let it = Sharing::new(&class, &limits(wave, threads), width);
+            (
+                it.group * it.groups_per_block,
+                it.segments,
+                it.prefetch_distance > 0,
+            )
+        };
+        assert_eq!(plan(32, 1024, 256), (128, 1, true));
+        assert_eq!(plan(64, 1024, 256), (256, 1, false));
+        assert_eq!(plan(64, 1024, 32768), (1024, 1, false));
+        assert_eq!(plan(64, 512, 32768), (128, 11, false));
     }
 
     #[test]
@@ -308,7 +302,7 @@ mod tests {
             for width in (1..600).chain((600..300_000).step_by(331)) {
                 let (class, sharing) = share(width, width % 3 == 0);
                 let wide = 16 / class.dtype.size();
-                assert!(sharing.group * sharing.groups_per_block <= MAX_THREADS);
+                assert!(sharing.group * sharing.groups_per_block <= sharing.most_threads);
                 let last = width - (sharing.segments - 1) * sharing.segment_width;
                 for piece in [sharing.segment_width, last] {
                     for head in 0..if class.alignment.ragged {
