@@ -40,6 +40,35 @@ on_every_gpu! {
         Ok(())
     }
 
+    fn the_prelude_crosses_lanes_in_groups_of_every_size(device) {
+        // Each lane counts its wrong results. A double crosses as two words.
+        let source = r#"
+            template <int Lanes> DEVICE int wrong() {
+                u32 lane = threadIdx.x, first = lane / Lanes * Lanes;
+                auto of = [](u32 lane) { return 1e10 * lane * lane + lane; };
+                double sum = 0;
+                for (u32 other = first; other < first + Lanes; other++) sum += of(other);
+                int count = wave_sum(of(lane), Lanes) != sum;
+                count += wave_reduce(lane, [](u32 a, u32 b) { return a < b ? a : b; }, Lanes) != first;
+                count += shuffle_xor(of(lane), Lanes / 2) != of(lane ^ Lanes / 2);
+                count += shuffle_xor(lane, lane % Lanes) != first;
+                if constexpr (Lanes < WAVE_SIZE) count += wrong<2 * Lanes>();
+                return count;
+            }
+            extern "C" __global__ void cross(i32 *y) {
+                __shared__ Vector shared[128];
+                store_vector(shared + threadIdx.x, Vector{{0, 0, 0, threadIdx.x}});
+                __syncthreads();
+                y[threadIdx.x] = wrong<1>() + load_vector(shared + 127 - threadIdx.x).word[3];
+            }"#;
+        let y = device.alloc(128 * size_of::<i32>())?;
+        let kernel = KernelSource::new("cross", source).with_prelude().compile(device, "cross")?;
+        // SAFETY: this is the parameter of `cross`, which writes a value for each of its threads.
+        unsafe { kernel.launch([1, 1, 1], [128, 1, 1]).output(&y).run() }?;
+        assert_eq!(y.to_vec::<i32>()?, (0..128).rev().collect::<Vec<_>>());
+        Ok(())
+    }
+
     fn the_prelude_defines_and_shared_memory_are_there(device) {
         let source = r#"
             struct Weights { i32 of[3]; };
@@ -158,6 +187,12 @@ on_every_gpu! {
         assert_fails!(axpy(&kernel, 1.0, &here, &here), Error::Overlap { .. });
         Ok(())
     }
+}
+
+#[test]
+fn the_prelude_crosses_waves_of_64_lanes() {
+    let cdna = Simulator::new().devices("gfx1100,gfx90a");
+    simulated(cdna, the_prelude_crosses_lanes_in_groups_of_every_size);
 }
 
 #[test]
