@@ -96,9 +96,15 @@ struct Norm {
         bool in_step = !SHIFTED || misalignment(sum + piece.head) == 0;
         piece.for_each_slot([&](auto slot) {
             if (slot.size == 1 || in_step) return held.store(slot, sum);
+#if ON_AMD
+            // Its cards store a vector whole at any address.
+            struct Unaligned { T element[WIDE]; };
+            store_global((Unaligned *)(sum + slot.column), bit_cast<Unaligned>(held.vectors[slot.index]));
+#else
             Real values[slot.size];
             held.get(slot, values);
-            UNROLL for (int i = 0; i < slot.size; i++) store_global(sum + (slot.column + i), narrow<T>(values[i]));
+            UNROLL for (int i = 0; i < slot.size; i++) sum[slot.column + i] = narrow<T>(values[i]);
+#endif
         });
     }
 
