@@ -1,7 +1,5 @@
 //! A few rows times a transposed B: dot products, straight from where B lies.
 
-use std::ops::Range;
-
 use compute_core::{DType, Result, bf16, f16};
 
 use super::blocked::even_step;
@@ -114,8 +112,14 @@ impl Dots {
                 let a: [*const f32; ROWS] = row_starts(&self.a, rows.start);
                 let mut beta = self.beta;
                 for k in pieces(self.a.columns, RUN * V::LANES) {
-                    // SAFETY: these are rows of A and B.
-                    let sums = unsafe { tile::<V, T, ROWS, COLUMNS>(a, b, k, &mut ahead) };
+                    let a = a.map(|row| row.wrapping_add(k.start));
+                    let b = b.map(|row| row.wrapping_add(k.start));
+                    // `ahead` counts from the start of a row, and a tile from that of its run.
+                    let skipped = (k.start * size_of::<T>()) as isize;
+                    ahead.bytes -= skipped;
+                    // SAFETY: these are parts of rows of A and B.
+                    let sums = unsafe { tile::<V, T, ROWS, COLUMNS>(a, b, k.len(), &mut ahead) };
+                    ahead.bytes += skipped;
                     for (row, sums) in rows.clone().zip(sums) {
                         for (column, sum) in columns.clone().zip(sums) {
                             // SAFETY: the element is part of C.
@@ -147,20 +151,20 @@ struct Ahead {
 }
 
 /// # Safety
-/// Each pointer is valid for the elements in `depth`.
+/// Each pointer is valid for `len` elements.
 #[inline(always)]
 unsafe fn tile<V: Register, T: Widen, const ROWS: usize, const COLUMNS: usize>(
     a: [*const f32; ROWS],
     b: [*const T; COLUMNS],
-    depth: Range<usize>,
+    len: usize,
     ahead: &mut Ahead,
 ) -> [[f32; COLUMNS]; ROWS] {
     let mut sums = [[V::splat(0.0); COLUMNS]; ROWS];
     let mut b_values = [V::splat(0.0); COLUMNS];
-    let (len, whole) = (depth.end, depth.end - depth.len() % V::LANES);
+    let whole = len - len % V::LANES;
     // SAFETY: every run ends at `len` or before.
     unsafe {
-        let mut k = depth.start;
+        let mut k = 0;
         while k < whole {
             for (values, b) in b_values.iter_mut().zip(b) {
                 // With one row the CPU's prefetcher keeps up alone, and prefetches cost 3%.
