@@ -23,6 +23,7 @@ impl Card {
         let abilities = Abilities {
             f16_tiles: unit,
             bf16_tiles: unit,
+            shared_memory: 99 << 10,
             ..Abilities::least(32)
         };
         Self(gpu, abilities)
