@@ -16,46 +16,47 @@ struct Case {
 
 const BETAS: [f64; 2] = [0.0, -0.25];
 
+/// The sizes are odd, since small aligned products in 16 bits go to our own kernel.
 const CASES: [Case; 6] = [
     Case {
-        a: (&[96, 64], &[64, 1]),
-        b: (&[64, 80], &[80, 1]),
-        y: &[96, 80],
-        meant: "--transposeA N --transposeB N -m 80 -n 96 -k 64 --lda 80 --ldb 64 --ldc 80 --ldd 80 --batch_count 1",
+        a: (&[96, 63], &[63, 1]),
+        b: (&[63, 81], &[81, 1]),
+        y: &[96, 81],
+        meant: "--transposeA N --transposeB N -m 81 -n 96 -k 63 --lda 81 --ldb 63 --ldc 81 --ldd 81 --batch_count 1",
     },
     // A transposed left operand.
     Case {
-        a: (&[96, 64], &[1, 96]),
-        b: (&[64, 80], &[80, 1]),
-        y: &[96, 80],
-        meant: "--transposeA N --transposeB T -m 80 -n 96 -k 64 --lda 80 --ldb 96 --ldc 80 --ldd 80",
+        a: (&[96, 63], &[1, 96]),
+        b: (&[63, 81], &[81, 1]),
+        y: &[96, 81],
+        meant: "--transposeA N --transposeB T -m 81 -n 96 -k 63 --lda 81 --ldb 96 --ldc 81 --ldd 81",
     },
     // A linear layer's weight, stored as [out, in].
     Case {
-        a: (&[96, 64], &[64, 1]),
-        b: (&[64, 80], &[1, 64]),
-        y: &[96, 80],
-        meant: "--transposeA T --transposeB N -m 80 -n 96 -k 64 --lda 64 --ldb 64 --ldc 80 --ldd 80",
+        a: (&[96, 63], &[63, 1]),
+        b: (&[63, 81], &[1, 63]),
+        y: &[96, 81],
+        meant: "--transposeA T --transposeB N -m 81 -n 96 -k 63 --lda 63 --ldb 63 --ldc 81 --ldd 81",
     },
     // A column slice of a fused QKV tensor.
     Case {
-        a: (&[96, 64], &[192, 1]),
-        b: (&[64, 80], &[1, 200]),
-        y: &[96, 80],
-        meant: "--transposeA T --transposeB N -m 80 -n 96 -k 64 --lda 200 --ldb 192 --ldc 80 --ldd 80",
+        a: (&[96, 63], &[192, 1]),
+        b: (&[63, 81], &[1, 200]),
+        y: &[96, 81],
+        meant: "--transposeA T --transposeB N -m 81 -n 96 -k 63 --lda 200 --ldb 192 --ldc 81 --ldd 81",
     },
     Case {
-        a: (&[3, 96, 64], &[6144, 64, 1]),
-        b: (&[3, 64, 80], &[5120, 80, 1]),
-        y: &[3, 96, 80],
-        meant: "-m 80 -n 96 -k 64 --stride_a 5120 --stride_b 6144 --stride_c 7680 --stride_d 7680 --batch_count 3",
+        a: (&[3, 96, 63], &[6048, 63, 1]),
+        b: (&[3, 63, 81], &[5103, 81, 1]),
+        y: &[3, 96, 81],
+        meant: "-m 81 -n 96 -k 63 --stride_a 5103 --stride_b 6048 --stride_c 7776 --stride_d 7776 --batch_count 3",
     },
     // A left operand that is broadcast over the batch.
     Case {
-        a: (&[3, 96, 64], &[0, 64, 1]),
-        b: (&[3, 64, 80], &[5120, 80, 1]),
-        y: &[3, 96, 80],
-        meant: "-m 80 -n 96 -k 64 --stride_a 5120 --stride_b 0 --stride_d 7680 --batch_count 3",
+        a: (&[3, 96, 63], &[0, 63, 1]),
+        b: (&[3, 63, 81], &[5103, 81, 1]),
+        y: &[3, 96, 81],
+        meant: "-m 81 -n 96 -k 63 --stride_a 5103 --stride_b 0 --stride_d 7776 --batch_count 3",
     },
 ];
 

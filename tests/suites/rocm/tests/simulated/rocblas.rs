@@ -61,8 +61,9 @@ fn trap_vendor_gemm_wrong_on_tall_matrices() {
 }
 
 /// 2 a b' - y, where `a`, `b` and `y` hold ones, twos and threes.
+/// k is odd, since small aligned products in 16 bits go to our own kernel.
 fn check_scaled_product<T: Element + PartialEq>(from: impl Fn(f32) -> T) {
-    let (device, [m, k, n]) = (compute_rocm::device(0).unwrap(), [40, 24, 33]);
+    let (device, [m, k, n]) = (compute_rocm::device(0).unwrap(), [40, 23, 33]);
     let [a, y] = [[m, k], [m, n]].map(|shape| TensorSpec::contiguous(T::DTYPE, &shape).unwrap());
     let b = TensorSpec::new(T::DTYPE, Layout::new(0, &[k, n], &[1, k as isize]).unwrap());
     let op = Matmul::new(a, b, y).and_then(|op| op.with_alpha(2.0)?.with_beta(-1.0));
@@ -70,7 +71,7 @@ fn check_scaled_product<T: Element + PartialEq>(from: impl Fn(f32) -> T) {
     let [a, b, y] = [(m * k, 1.0), (k * n, 2.0), (m * n, 3.0)].map(filled);
     device.run(&op.unwrap().into(), &[&a, &b], &[&y]).unwrap();
     assert!(
-        y.to_vec::<T>().unwrap() == vec![from(93.0); m * n],
+        y.to_vec::<T>().unwrap() == vec![from(89.0); m * n],
         "{}",
         T::DTYPE
     );
