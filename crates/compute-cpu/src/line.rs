@@ -231,6 +231,15 @@ impl<'a> LineMut<'a> {
         }
     }
 
+    /// Sets a line whose dtype computes in `T` to `values`, with no scratch if it is dense.
+    pub fn set<T: Float>(&mut self, isa: Isa, values: &mut [T]) -> Result<()> {
+        if self.0.dtype == T::DTYPE {
+            self.write_bits(|to| to.copy_from_slice(values))
+        } else {
+            self.narrow(isa, as_f32(values))
+        }
+    }
+
     fn write_half<T: Float>(&mut self, isa: Isa, fill: &mut dyn FnMut(&mut [T])) -> Result<()> {
         let mut values = Scratch::new(self.0.len)?;
         fill(&mut values);

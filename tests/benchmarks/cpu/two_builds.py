@@ -1,13 +1,12 @@
 """Compares CPU matmul in two release builds of `compute`, on each kernel's shapes.
 
-    python3 two_builds.py OLD NEW [--seconds 30]
+    python3 two_builds.py OLD NEW [--seconds 30] [--threads 1 2]
 
 The builds take turns until the time is up, and each keeps its best median.
 """
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import time
@@ -35,6 +34,7 @@ def main() -> None:
     parser.add_argument("old")
     parser.add_argument("new")
     parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     arguments = parser.parse_args()
 
     old: dict[str, float] = {}
@@ -42,7 +42,7 @@ def main() -> None:
     builds = [(arguments.old, old), (arguments.new, new)]
     start, rounds = time.monotonic(), 0
     while (time.monotonic() - start) * (rounds + 1) <= arguments.seconds * rounds or not rounds:
-        for threads in sorted({1, len(os.sched_getaffinity(0))}):
+        for threads in arguments.threads:
             for op in SHAPES:
                 for program, best in builds:
                     for case, median in medians(program, op, threads).items():

@@ -15,11 +15,13 @@ use compute_core::{DType, Device, DeviceKind, Op};
 use rayon::prelude::*;
 use serde_json::json;
 use shape::Shape;
-use timing::Effort;
 pub use timing::Operands;
+use timing::{Effort, Timing};
 use workload::{Request, Workload};
 
 use crate::{DeviceArg, Result, Verdict, note, print};
+
+const CHECKED_AT_ONCE: usize = 12;
 
 #[derive(clap::Args)]
 pub struct BenchArgs {
@@ -56,11 +58,16 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
     }
     let device = args.device.open()?;
     let jobs = jobs(args, &device)?;
-    if device.info().kind == DeviceKind::Gpu {
-        // One slice of each job gets its kernels compiled, on all cores and not one after another.
+    let on_gpu = device.info().kind == DeviceKind::Gpu;
+    if on_gpu {
+        // A first run of each job gets its kernels compiled, on all cores and not one after another.
+        // One slice stands for a large job.
         jobs.par_iter().try_for_each(|job| {
-            let slice = job.workload.one_slice(&job.request)?;
-            Operands::random(&device, &slice)?.run(&device, &slice)
+            let op = match job.is_small() {
+                true => job.op.clone(),
+                false => job.workload.one_slice(&job.request)?,
+            };
+            Operands::random(&device, &op)?.run(&device, &op)
         })?;
     }
     if !args.json {
@@ -72,56 +79,86 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
     }
     let effort = Effort::samples(args.samples.into());
     let mut verdict = Verdict::Fine;
-    for Job {
-        workload,
-        request,
-        op,
-    } in jobs
-    {
-        let (timing, operands) = timing::time(&device, &op, effort)?;
-        let (name, dtype, shape) = (workload.name, request.dtype, Shape(request.shape.to_vec()));
-        if let Some(error) = verify::excess_error(workload, &request, &operands)? {
-            note(format_args!(
-                "{name} {dtype} {shape} is wrong: its relative error is {error:.1e}"
-            ));
-            verdict = Verdict::Wrong;
-            continue;
-        }
-        drop(operands);
-        let mut row = json!({
-            "op": name, "dtype": dtype.name(), "shape": shape.to_string(), "device": device.id(),
-            "median_us": timing.median, "best_us": timing.best,
+    // The reference takes far longer over a job than a GPU does, so several are checked at once.
+    let are_small = jobs.iter().all(Job::is_small);
+    let at_once = if on_gpu && are_small {
+        CHECKED_AT_ONCE
+    } else {
+        1
+    };
+    for jobs in jobs.chunks(at_once) {
+        let timed = jobs
+            .iter()
+            .map(|job| timing::time(&device, &job.op, effort));
+        let timed = timed.collect::<compute_core::Result<Vec<_>>>()?;
+        let checked = jobs.par_iter().zip(timed).map(|(job, (timing, operands))| {
+            verify::excess_error(job.workload, &job.request, &operands)
+                .map(|error| (job, timing, error))
         });
-        let speed = if let Op::Matmul(matmul) = &op {
-            let gflops = timing::operations(matmul) / timing.median / 1e3;
-            row["gflops"] = gflops.into();
-            format!("{gflops:.1} GFLOP/s")
-        } else {
-            let bytes = timing::bytes_moved(&op);
-            let copy = timing::time_copy(&device, bytes, effort)?;
-            row["copy_us"] = copy.into();
-            format!(
-                "{:.1} GB/s, {:.0}% of a copy",
-                bytes as f64 / timing.median / 1e3,
-                100.0 * copy / timing.median
-            )
-        };
-        if args.json {
-            print(row)?;
-        } else {
-            print(format_args!(
-                "{name:16}{dtype:6}{shape:20}{:12.2}{:12.2}  {speed}",
-                timing.median, timing.best
-            ))?;
+        for (job, timing, error) in checked.collect::<compute_core::Result<Vec<_>>>()? {
+            match error {
+                None => report(args, &device, job, timing)?,
+                Some(error) => {
+                    let (name, dtype, shape) = job.label();
+                    note(format_args!(
+                        "{name} {dtype} {shape} is wrong: its relative error is {error:.1e}"
+                    ));
+                    verdict = Verdict::Wrong;
+                }
+            }
         }
     }
     Ok(verdict)
+}
+
+fn report(args: &BenchArgs, device: &Device, job: &Job<'_>, timing: Timing) -> Result<()> {
+    let ((name, dtype, shape), op) = (job.label(), &job.op);
+    let effort = Effort::samples(args.samples.into());
+    let mut row = json!({
+        "op": name, "dtype": dtype.name(), "shape": shape.to_string(), "device": device.id(),
+        "median_us": timing.median, "best_us": timing.best,
+    });
+    let speed = if let Op::Matmul(matmul) = op {
+        let gflops = timing::operations(matmul) / timing.median / 1e3;
+        row["gflops"] = gflops.into();
+        format!("{gflops:.1} GFLOP/s")
+    } else {
+        let bytes = timing::bytes_moved(op);
+        let copy = timing::time_copy(device, bytes, effort)?;
+        row["copy_us"] = copy.into();
+        format!(
+            "{:.1} GB/s, {:.0}% of a copy",
+            bytes as f64 / timing.median / 1e3,
+            100.0 * copy / timing.median
+        )
+    };
+    if args.json {
+        print(row)?;
+    } else {
+        print(format_args!(
+            "{name:16}{dtype:6}{shape:20}{:12.2}{:12.2}  {speed}",
+            timing.median, timing.best
+        ))?;
+    }
+    Ok(())
 }
 
 struct Job<'a> {
     workload: &'static Workload,
     request: Request<'a>,
     op: Op,
+}
+
+impl Job<'_> {
+    /// Whether the operands of a dozen like it fit any card.
+    fn is_small(&self) -> bool {
+        timing::bytes_moved(&self.op) <= 200 << 20
+    }
+
+    fn label(&self) -> (&'static str, DType, Shape) {
+        let Request { dtype, shape, .. } = self.request;
+        (self.workload.name, dtype, Shape(shape.to_vec()))
+    }
 }
 
 /// Everything that was asked for, so that a bad request is refused before any timing starts.

@@ -8,7 +8,7 @@ use super::pack::{pack, padded_stride};
 use super::product::Product;
 use crate::convert::Widen;
 use crate::scratch::Scratch;
-use crate::simd::{Isa, Register, prefetch, vectorize};
+use crate::simd::{Isa, Register, Vector, prefetch, vectorize};
 use crate::walk::pieces;
 
 /// The largest tile: 12 sums, 3 vectors of B and one of A fill the 16 registers of AVX2.
@@ -35,7 +35,8 @@ pub(super) fn suits(product: &Product) -> bool {
 /// The matrices are valid, `c` is native and exclusive, and the others are f32, f16 or bf16.
 pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
     let Product { a, b, c, .. } = product;
-    let depth = even_step(b.rows, A_ELEMENTS / a.rows);
+    let run = RUN * vectorize!(isa, V => V::LANES);
+    let depth = even_step(b.rows, run.min(A_ELEMENTS / a.rows));
     let stride = padded_stride(depth);
     let mut a_rows = Scratch::new(a.rows * stride)?;
     for k in pieces(b.rows, depth) {
@@ -110,24 +111,19 @@ impl Dots {
             };
             for rows in pieces(c.rows, ROWS) {
                 let a: [*const f32; ROWS] = row_starts(&self.a, rows.start);
-                let mut beta = self.beta;
-                for k in pieces(self.a.columns, RUN * V::LANES) {
-                    let a = a.map(|row| row.wrapping_add(k.start));
-                    let b = b.map(|row| row.wrapping_add(k.start));
-                    // `ahead` counts from the start of a row, and a tile from that of its run.
-                    let skipped = (k.start * size_of::<T>()) as isize;
-                    ahead.bytes -= skipped;
-                    // SAFETY: these are parts of rows of A and B.
-                    let sums = unsafe { tile::<V, T, ROWS, COLUMNS>(a, b, k.len(), &mut ahead) };
-                    ahead.bytes += skipped;
-                    for (row, sums) in rows.clone().zip(sums) {
-                        for (column, sum) in columns.clone().zip(sums) {
-                            // SAFETY: the element is part of C.
-                            let c = unsafe { &mut *c.at(row, column).cast::<f32>() };
-                            *c = self.alpha * sum + if beta == 0.0 { -0.0 } else { beta * *c };
-                        }
+                // SAFETY: these are rows of A and B.
+                let sums = unsafe { tile::<V, T, ROWS, COLUMNS>(a, b, self.a.columns, &mut ahead) };
+                for (row, sums) in rows.zip(sums) {
+                    for (column, sum) in columns.clone().zip(sums) {
+                        // SAFETY: the element is part of C.
+                        let c = unsafe { &mut *c.at(row, column).cast::<f32>() };
+                        *c = self.alpha * sum
+                            + if self.beta == 0.0 {
+                                -0.0
+                            } else {
+                                self.beta * *c
+                            };
                     }
-                    beta = 1.0;
                 }
             }
         }

@@ -157,10 +157,10 @@ impl Product {
                 let c = self.c.block(row..row + 1, columns.clone());
                 // SAFETY: this is part of a row of `c`, which is exclusive.
                 let mut y = unsafe { LineMut::new(c.first, c.dtype, c.columns, c.column_stride) };
-                y.write(isa, |y| match self.activation {
-                    Some(function) => T::apply(isa, function, before, y),
-                    None => y.copy_from_slice(before),
-                })?;
+                match self.activation {
+                    Some(function) => y.write(isa, |y| T::apply(isa, function, before, y))?,
+                    None => y.set(isa, before)?,
+                }
             }
         }
         Ok(())
