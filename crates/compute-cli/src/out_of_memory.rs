@@ -4,9 +4,12 @@
 //! If Rust then gives up, it raises `SIGABRT`, whose handler knows why.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::cell::Cell;
 
-static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+thread_local! {
+    /// Rust aborts on the thread whose allocation failed, so an abort on any other has another cause.
+    static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
+}
 
 struct Noting;
 
@@ -15,7 +18,7 @@ static ALLOCATOR: Noting = Noting;
 
 fn noted(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {
-        HAS_FAILED.store(true, Ordering::SeqCst);
+        HAS_FAILED.set(true);
     }
     memory
 }
@@ -43,15 +46,19 @@ unsafe impl GlobalAlloc for Noting {
     }
 }
 
-/// Returning lets any other abort take its course.
 extern "C" fn on_abort(_signal: libc::c_int) {
     const MESSAGE: &str = "error: out of memory\n";
-    if HAS_FAILED.load(Ordering::SeqCst) {
+    if HAS_FAILED.get() {
         // SAFETY: both may be called in a signal handler, and the text is as long as is said.
         unsafe {
             libc::write(2, MESSAGE.as_ptr().cast(), MESSAGE.len() as _);
             libc::_exit(2);
         }
+    }
+    // SAFETY: these may be called there too. Any other abort takes its usual course.
+    unsafe {
+        libc::signal(libc::SIGABRT, libc::SIG_DFL);
+        libc::raise(libc::SIGABRT);
     }
 }
 

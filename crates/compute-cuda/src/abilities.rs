@@ -13,6 +13,8 @@ pub(crate) fn of(capability: i32) -> Abilities {
         90 | 100 | 103 => 227,
         80 | 87 => 163,
         86.. => 99,
+        70 | 72 => 96,
+        75 => 64,
         _ => 48,
     };
     Abilities {

@@ -33,7 +33,7 @@ constexpr bool TRANSFERS_HOLD_REGISTERS = false;
 
 struct Transfer {
     DEVICE void start(u8 *to, const void *from, bool present) {
-        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;"
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                      : : "r"((u32)__cvta_generic_to_shared(to)), "l"(from), "r"(present ? 16 : 0));
     }
     DEVICE void land(u8 *) const {}

@@ -164,6 +164,10 @@ impl Device {
     }
 
     pub(super) fn submit(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
+        if self.recording != 0 && self.recordings().any_open() {
+            // Several threads may record, so the step is noted under the locks that order them.
+            return self.submit_sequence(&[(op, inputs.iter().chain(outputs).copied().collect())]);
+        }
         let _span = tracing::trace_span!("op", name = op.name(), device = self.id()).entered();
         let result = self.erased().run(op, inputs, outputs);
         // An op that met a bad index has run all the same.

@@ -110,7 +110,7 @@ impl Runtime {
     }
 
     /// Queues our own kernels for just that call, since the op's earlier ones may have added to
-    /// its output already.
+    /// its output already. The call itself has not: with atomics off, only its last kernel writes.
     #[cold]
     fn stand_in_for(&'static self, FailedGemm { gemm, error }: FailedGemm) -> Result<()> {
         self.note_blas_failure(error);

@@ -68,7 +68,7 @@ const THROUGH_REGISTERS: &[Shape] = &[
 /// For operands that are read an element at a time, each into a register of its own.
 const UNALIGNED: &[Shape] = &[
     shape([64, 128, 32], [32, 32, 1], 2, [16.5, 920.0]),
-    shape([32, 64, 64], [32, 16, 1], 2, [7.8, 500.0]),
+    shape([32, 64, 64], [16, 16, 1], 2, [7.8, 500.0]),
 ];
 
 /// Reading or writing one byte of memory.
