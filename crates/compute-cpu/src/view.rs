@@ -102,19 +102,27 @@ impl<'a> Input<'a> {
 
     /// Row `index` of a matrix.
     pub fn row(&self, index: usize) -> Line<'a> {
-        let (first, len, stride) = self.locate_row(index);
+        self.row_at([index])
+    }
+
+    /// The row with these indices along the other axes.
+    #[inline]
+    pub fn row_at<const N: usize>(&self, place: [usize; N]) -> Line<'a> {
+        let (first, len, stride) = self.locate_row(place);
         // SAFETY: these are elements of the layout.
         unsafe { Line::new(first, self.dtype, len, stride) }
     }
 
-    fn locate_row(&self, index: usize) -> (*mut u8, usize, isize) {
+    #[inline]
+    fn locate_row<const N: usize>(&self, place: [usize; N]) -> (*mut u8, usize, isize) {
         let (shape, strides) = (self.layout.shape(), self.layout.strides());
-        assert!(shape.len() == 2 && index < shape[0]);
-        let position = self
-            .layout
-            .offset()
-            .wrapping_add_signed(index as isize * strides[0]);
-        (self.address(position), shape[1], strides[1])
+        assert!(shape.len() == N + 1);
+        let mut position = self.layout.offset();
+        for (axis, index) in place.into_iter().enumerate() {
+            assert!(index < shape[axis]);
+            position = position.wrapping_add_signed(index as isize * strides[axis]);
+        }
+        (self.address(position), shape[N], strides[N])
     }
 
     /// The only row of a vector.
@@ -162,7 +170,17 @@ impl<'a> Output<'a> {
     /// # Safety
     /// Nothing else uses that row while the line lives.
     pub unsafe fn row(&self, index: usize) -> LineMut<'a> {
-        let (first, len, stride) = self.0.locate_row(index);
+        // SAFETY: the caller has the row to itself.
+        unsafe { self.row_at([index]) }
+    }
+
+    /// The row with these indices along the other axes.
+    ///
+    /// # Safety
+    /// Nothing else uses that row while the line lives.
+    #[inline]
+    pub unsafe fn row_at<const N: usize>(&self, place: [usize; N]) -> LineMut<'a> {
+        let (first, len, stride) = self.0.locate_row(place);
         // SAFETY: these are elements of the layout, and the caller has them to itself.
         unsafe { LineMut::new(first, self.0.dtype, len, stride) }
     }

@@ -77,6 +77,8 @@ pub use compute_core::{
 pub use devices::{device, devices};
 pub use dispatch::{dispatch_gelu, dispatch_layer_norm, dispatch_matmul, dispatch_matmul_with};
 pub use host::{Float, HostView, HostViewMut, Weight};
-pub use ops::{AddNorm, Generator, MatmulOptions, NormOptions, SoftmaxOptions};
+pub use ops::{
+    AddNorm, AttentionOptions, Generator, MatmulOptions, NormOptions, RopeOptions, SoftmaxOptions,
+};
 pub use routing::{Policy, Reason, Route};
 pub use tensor::Tensor;

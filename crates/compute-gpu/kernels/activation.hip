@@ -95,9 +95,14 @@ template <class T> DEVICE RealOf<T> silu(RealOf<T> x) {
         double a = fmin(fabs(x), 800.0);
         double root = exp(-0.5 * a);
         return positive_part(x) - a * root * root / (1.0 + root * root);
-    } else {
+    } else if constexpr (sizeof(T) == 4) {
         float a = fminf(fabsf(x), 120.0f);
         return logistic_gate(x, a, a, 0.0f);
+    } else {
+        // 256 Q stays normal as long as a Q does.
+        float a = fminf(fabsf(x), 120.0f);
+        float tail = fast_reciprocal(0x1p-8f + fast_exp2(fmaf(a, 1.44269504f, -8.0f)));
+        return fmaf(a * -0x1p-8f, tail, positive_part(x));
     }
 }
 

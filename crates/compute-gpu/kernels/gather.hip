@@ -27,12 +27,6 @@ DEVICE void move_word(u32 size, u8 *to, const u8 *from) {
     }
 }
 
-template <class Body> DEVICE void for_each_item(u64 count, Body body) {
-    await_earlier_kernels();
-    u64 threads = (u64)gridDim.x * blockDim.x;
-    for (u64 item = (u64)blockIdx.x * blockDim.x + threadIdx.x; item < count; item += threads) body(item);
-}
-
 // Calls `body(place, index, word of the table, word of the rows)`. The table's word is null where
 // the index is out of range.
 template <class Body> DEVICE void for_each_word(const IndexedArguments &arguments, Body body) {

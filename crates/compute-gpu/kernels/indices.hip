@@ -9,6 +9,7 @@ struct Indices {
     u64 *report;
     i64 stride;  // in bytes
     u64 rows;    // of the table that they point into
+    u64 spare;   // a value that is no error even if it is outside the table
     IndexType type;
 
     // A negative index comes out past every table.
@@ -19,15 +20,28 @@ struct Indices {
         return type == INDEX_I32 ? (i64)(i32)bits : (i64)bits;
     }
 
+    DEVICE bool is_bad(u64 index) const { return index >= rows && index != spare; }
+
     // One thread calls this for each bad index. Each looks back as far as the bad one before it, so
     // only the first of all writes, and no index is looked at twice. An earlier kernel's report stays.
-    DEVICE void report_bad(u64 place) const {
+    template <class At> DEVICE void report_bad(u64 place, At index_at) const {
         KEEP_ROLLED for (u64 earlier = place; earlier > 0; earlier--) {
-            if (at(earlier - 1) >= rows) return;
+            if (is_bad(index_at(earlier - 1))) return;
         }
         auto words = (volatile u64 GLOBAL *)report;
         if (words[0] != 0) return;
-        words[1] = at(place);
+        words[1] = index_at(place);
         words[0] = rows;
     }
+
+    DEVICE void report_bad(u64 place) const {
+        report_bad(place, [&](u64 earlier) { return at(earlier); });
+    }
 };
+
+// The loop of a kernel that reads indices: a thread for each item, as far as the grid reaches.
+template <class Body> DEVICE void for_each_item(u64 count, Body body) {
+    await_earlier_kernels();
+    u64 threads = (u64)gridDim.x * blockDim.x;
+    for (u64 item = (u64)blockIdx.x * blockDim.x + threadIdx.x; item < count; item += threads) body(item);
+}

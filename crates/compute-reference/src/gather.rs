@@ -5,7 +5,7 @@ use crate::memory::{HostCall, collect, elements_from, scalars, store_elements};
 
 pub(crate) fn run(op: &Gather, call: &mut HostCall<'_>) -> Result<()> {
     let (table, width) = (op.table(), op.table().shape()[1]);
-    let rows = rows(call, op.indices(), table)?;
+    let rows = rows(call, op.indices(), table.shape()[0])?;
     let storage = call.input(table);
     let chosen = rows.iter().flat_map(|&row| {
         let mut found = row
@@ -17,14 +17,14 @@ pub(crate) fn run(op: &Gather, call: &mut HostCall<'_>) -> Result<()> {
     all_in_range(&rows)
 }
 
-/// The row of `table` that each index names, or else the index.
+/// The one of a table's `rows` that each index names, or else the index.
 pub(crate) fn rows(
     call: &HostCall<'_>,
     indices: &Operand,
-    table: &Operand,
+    rows: usize,
 ) -> Result<Vec<Result<usize, BadIndex>>> {
     collect(scalars(call.input(indices), indices).map(|index| {
-        let (index, rows) = (index.to_i64(), table.shape()[0]);
+        let index = index.to_i64();
         let row = usize::try_from(index).ok().filter(|&row| row < rows);
         row.ok_or(BadIndex::new(index, rows))
     }))

@@ -16,18 +16,22 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod attention;
 mod binary;
+mod cache_write;
 mod cast;
 mod copy;
 mod draw;
 mod error;
 mod fill;
+mod gated;
 mod gather;
 mod matmul;
 mod memory;
 mod norm;
 mod random;
 mod reduce;
+mod rope;
 mod scatter;
 mod select;
 mod softmax;
@@ -104,16 +108,20 @@ macro_rules! families {
 
 // The ops in place are left to their decompositions.
 families! {
+    Attention => attention,
     Binary => binary,
+    CacheWrite => cache_write,
     Cast => cast,
     Copy => copy,
     Draw => draw if supports,
     Fill => fill,
+    Gated => gated,
     Gather => gather,
     Matmul => matmul if supports,
     Norm => norm if supports,
     Random => random if supports,
     Reduce => reduce if supports,
+    Rope => rope,
     Scatter => scatter,
     Select => select,
     Softmax => softmax,

@@ -102,7 +102,16 @@ pub(crate) fn store(
     output: &Operand,
     values: impl IntoIterator<Item = impl Into<Scalar>>,
 ) {
+    store_from(call, output, 0, values);
+}
+
+pub(crate) fn store_from(
+    call: &mut HostCall<'_>,
+    output: &Operand,
+    first: usize,
+    values: impl IntoIterator<Item = impl Into<Scalar>>,
+) {
     let rounded = values.into_iter();
     let rounded = rounded.map(|value| value.into().to_bytes(output.dtype()));
-    store_elements(call, output, rounded);
+    store_elements_from(call, output, first, rounded);
 }

@@ -22,7 +22,7 @@ pub(crate) fn run(op: &Softmax, call: &mut HostCall<'_>) -> Result<()> {
     Ok(())
 }
 
-fn normalise(row: &mut [f64]) {
+pub(crate) fn normalise(row: &mut [f64]) {
     if row.iter().all(|&z| z == f64::NEG_INFINITY) {
         return row.fill(0.0);
     }

@@ -3,10 +3,13 @@
 use compute_core::{DType, Op, Result};
 
 use super::workload::{Request, Workload};
-use super::{matmul, memory_bound};
+use super::{layer, matmul, memory_bound};
 
 pub fn workloads() -> impl Iterator<Item = &'static Workload> {
-    memory_bound::WORKLOADS.iter().chain(matmul::WORKLOADS)
+    memory_bound::WORKLOADS
+        .iter()
+        .chain(matmul::WORKLOADS)
+        .chain(layer::WORKLOADS)
 }
 
 /// For names that are written in this program.

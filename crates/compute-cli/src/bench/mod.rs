@@ -2,6 +2,7 @@
 
 pub mod brief;
 mod catalogue;
+mod layer;
 mod matmul;
 mod memory_bound;
 mod shape;
@@ -33,7 +34,8 @@ pub struct BenchArgs {
     /// f32, f16, bf16 or f64; several are separated by commas
     #[arg(long, value_delimiter = ',', default_value = "f32")]
     dtype: Vec<DType>,
-    /// RxC, or MxKxN or BxMxKxN for a matrix product; several are separated by commas
+    /// RxC, or MxKxN or BxMxKxN for a matrix product; several are separated by commas. RoPE and
+    /// the cache write take BATCHxTOKENSxHEADSxSIZE, and attention KVHEADSxGROUPxQUERIESxKEYSxSIZE
     #[arg(long, value_delimiter = ',')]
     shape: Vec<Shape>,
     /// Start each input this many elements into its buffer
@@ -118,8 +120,13 @@ fn report(args: &BenchArgs, device: &Device, job: &Job<'_>, timing: Timing) -> R
         "op": name, "dtype": dtype.name(), "shape": shape.to_string(), "device": device.id(),
         "median_us": timing.median, "best_us": timing.best,
     });
-    let speed = if let Op::Matmul(matmul) = op {
-        let gflops = timing::operations(matmul) / timing.median / 1e3;
+    let operations = match op {
+        Op::Matmul(matmul) => Some(timing::operations(matmul)),
+        Op::Attention(attention) => layer::operations(attention),
+        _ => None,
+    };
+    let speed = if let Some(operations) = operations {
+        let gflops = operations / timing.median / 1e3;
         row["gflops"] = gflops.into();
         format!("{gflops:.1} GFLOP/s")
     } else {

@@ -40,13 +40,16 @@ pub struct Operands {
 }
 
 impl Operands {
-    /// Inputs are drawn from the standard normal distribution.
+    /// Inputs are drawn from the standard normal distribution, but indices count up from 0.
     pub fn random(device: &Device, op: &Op) -> Result<Self> {
         let normal = Distribution::Normal {
             mean: 0.0,
             deviation: 1.0,
         };
         let draw = |spec: &TensorSpec| {
+            if spec.dtype() == DType::I32 {
+                return device.upload(&(0..spec.layout().extent() as i32).collect::<Vec<_>>());
+            }
             let whole = TensorSpec::contiguous(spec.dtype(), &[spec.layout().extent()])?;
             Ok(device
                 .run_new(&device.next_random(normal, whole)?.into(), &[])?

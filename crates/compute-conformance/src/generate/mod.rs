@@ -1,5 +1,6 @@
 //! Random shapes, layouts and values. Each op's generator, which combines them, is in `op/`.
 
+mod heads;
 mod layout;
 mod operand;
 mod shape;

@@ -1,15 +1,19 @@
 //! Each family's generator, bound and file form, in a file of its own.
 
+mod attention;
 mod binary;
+mod cache_write;
 mod cast;
 mod copy;
 mod draw;
 mod fill;
+mod gated;
 mod gather;
 mod matmul;
 mod norm;
 mod random;
 mod reduce;
+mod rope;
 mod scatter;
 mod select;
 mod softmax;
@@ -38,6 +42,10 @@ static FAMILIES: &[Maker] = &[
     Maker::of::<select::Select>(),
     Maker::of::<gather::Gather>(),
     Maker::of::<scatter::Scatter>(),
+    Maker::of::<attention::Attention>(),
+    Maker::of::<rope::Rope>(),
+    Maker::of::<gated::Gated>(),
+    Maker::of::<cache_write::CacheWrite>(),
 ];
 
 /// The functions of a [`Family`], as values.

@@ -32,7 +32,7 @@ const GELU: &str = "gelu";
 pub(super) const OTHER_GELU: &str = "the other form of GELU";
 const GELU_FORMS: &[(&str, GeluForm)] = &[("none", GeluForm::Erf), ("tanh", GeluForm::Tanh)];
 
-const VALUES: &[Values] = &[
+pub(super) const VALUES: &[Values] = &[
     Values::Bell(1.0),
     Values::Between(-6.0, 6.0),
     // GELU's negative tail leaves f32 at about -13; tanh built from exp overflows past 10.

@@ -6,7 +6,9 @@
 //! [`Error::InvalidArgument`](crate::Error::InvalidArgument). Numeric options are rounded to f32
 //! unless the data is f64, so that every backend sees the same values.
 
+mod attention;
 mod binary;
+mod cache_write;
 mod cast;
 mod copy;
 mod custom;
@@ -14,6 +16,7 @@ mod describe;
 mod draw;
 mod fill;
 mod function;
+mod gated;
 mod gather;
 mod matmul;
 mod matmul_sizes;
@@ -22,6 +25,7 @@ mod operand;
 mod random;
 mod recipe;
 mod reduce;
+mod rope;
 mod scatter;
 mod select;
 mod softmax;
@@ -30,7 +34,9 @@ mod widening_matmul;
 
 use std::fmt;
 
+pub use attention::Attention;
 pub use binary::{Binary, BinaryInPlace};
+pub use cache_write::CacheWrite;
 pub use cast::Cast;
 pub use copy::StridedCopy;
 pub use custom::Custom;
@@ -43,6 +49,7 @@ pub use fill::Fill;
 pub use function::{BinaryFunction, GeluForm, UnaryFunction};
 #[doc(hidden)]
 pub use function::{BinaryKind, UnaryKind};
+pub use gated::Gated;
 pub use gather::Gather;
 pub use matmul::{Activation, Matmul, Precision};
 pub use norm::{Norm, NormKind};
@@ -51,6 +58,7 @@ use operand::Operands;
 pub use random::{Distribution, Random, UniformRange, philox};
 pub(crate) use recipe::{Place, Recipe};
 pub use reduce::{Reduce, Reduction};
+pub use rope::Rope;
 pub use scatter::Scatter;
 pub use select::Select;
 pub use softmax::Softmax;
@@ -194,6 +202,14 @@ ops! {
     WideningMatmul(WideningMatmul) in matmul,
     /// Random numbers from a state on the device, which they advance.
     Draw(Draw),
+    /// Attention, with grouped heads, masks and lengths.
+    Attention(Attention),
+    /// Rotary position embedding, also in place.
+    Rope(Rope),
+    /// An activation times a second tensor. A backend that lacks it gets the two apart.
+    Gated(Gated),
+    /// Tokens written into a KV cache, but for padding.
+    CacheWrite(CacheWrite),
 }
 
 impl Op {

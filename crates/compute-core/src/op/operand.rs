@@ -211,6 +211,14 @@ impl Operands {
         Ok(())
     }
 
+    /// The sizes of an operand that is laid out as attention's are.
+    #[inline]
+    pub(super) fn heads_shape(&self, name: &str, spec: &TensorSpec) -> Result<[usize; 4]> {
+        let axes = "four axes: batch, heads, tokens and size";
+        self.check_rank(name, spec, spec.shape().len() == 4, axes)?;
+        Ok(std::array::from_fn(|axis| spec.shape()[axis]))
+    }
+
     #[inline]
     pub(super) fn check_absent(&self, name: &str) -> Result<()> {
         match self.list.iter().find(|operand| operand.name == name) {

@@ -2,17 +2,21 @@
 //! options that its kernels know and so refuses any that core adds later, and a `run`, which takes
 //! every layout as it is.
 
+mod attention;
 mod binary;
+mod cache_write;
 mod cast;
 mod copy;
 mod draw;
 mod elementwise;
 mod fill;
+mod gated;
 mod gather;
 mod matmul;
 mod norm;
 mod random;
 mod reduce;
+mod rope;
 mod scatter;
 mod select;
 mod softmax;
@@ -43,17 +47,21 @@ macro_rules! families {
 }
 
 families! {
+    Attention => attention::{supports, run},
     Binary => binary::{supports, run},
     BinaryInPlace => binary::{supports_in_place, run_in_place},
+    CacheWrite => cache_write::{supports, run},
     Cast => cast::{supports, run},
     Copy => copy::{supports, run},
     Draw => draw::{supports, run},
     Fill => fill::{supports, run},
+    Gated => gated::{supports, run},
     Gather => gather::{supports, run},
     Matmul => matmul::{supports, run},
     Norm => norm::{supports, run},
     Random => random::{supports, run},
     Reduce => reduce::{supports, run},
+    Rope => rope::{supports, run},
     Scatter => scatter::{supports, run},
     Select => select::{supports, run},
     Softmax => softmax::{supports, run},

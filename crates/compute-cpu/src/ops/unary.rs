@@ -39,7 +39,7 @@ pub(super) fn run_in_place<'a>(isa: Isa, op: &'a UnaryInPlace, call: &mut Call<'
 }
 
 /// Roughly the time for one element, with AVX2 on Zen 3.
-fn nanos(function: UnaryFunction, dtype: DType) -> f32 {
+pub(super) fn nanos(function: UnaryFunction, dtype: DType) -> f32 {
     match function.kind() {
         Kind::Sqrt | Kind::Relu | Kind::Affine => 1.5 * COPY_NANOS,
         _ if dtype == DType::F64 => 15.0,

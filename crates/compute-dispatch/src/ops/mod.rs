@@ -1,23 +1,29 @@
 //! The ops of `Tensor`, one file for each descriptor of `compute_core::op`.
 
+mod attention;
 mod binary;
+mod cache_write;
 mod cast;
 mod copy;
 mod draw;
 mod fill;
+mod gated;
 mod gather;
 mod matmul;
 mod norm;
 mod operands;
 mod random;
 mod reduce;
+mod rope;
 mod scatter;
 mod select;
 mod softmax;
 mod unary;
 
+pub use attention::AttentionOptions;
 pub use draw::Generator;
 pub use matmul::MatmulOptions;
 pub(crate) use matmul::MatmulSettings;
 pub use norm::{AddNorm, NormOptions};
+pub use rope::RopeOptions;
 pub use softmax::SoftmaxOptions;

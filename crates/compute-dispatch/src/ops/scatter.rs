@@ -5,8 +5,8 @@ use crate::Tensor;
 
 /// Rows written into a table, in any dtype.
 impl Tensor {
-    /// Writes each row of this tensor over the row of `table` that `indices` names, as a KV cache
-    /// is updated. The shapes are those of [`Tensor::gather_rows`], the other way round.
+    /// Writes each row of this tensor over the row of `table` that `indices` names.
+    /// The shapes are those of [`Tensor::gather_rows`], the other way round.
     ///
     /// The other rows keep their values. Of equal indices, the last wins. An index out of range
     /// writes nothing, and is reported as by `gather_rows`.

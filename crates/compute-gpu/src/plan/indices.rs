@@ -14,18 +14,20 @@ pub(super) struct Indices {
     report: u64,
     stride: i64,
     rows: u64,
+    spare: i64,
     index_type: u32,
     padding: u32,
 }
 
 impl Indices {
-    /// A vector of indices into a table of `rows` rows, at least one.
+    /// Indices along their last axis, into a table of `rows` rows, at least one.
     pub(super) fn new(planner: &mut Planner<'_>, indices: View, rows: usize) -> Result<Self> {
         Ok(Self {
             first: indices.address(),
             report: planner.resources.index_report()?,
-            stride: (indices.layout.strides()[0] * indices.dtype.size() as isize) as i64,
+            stride: (indices.layout.split_last_axis().2 * indices.dtype.size() as isize) as i64,
             rows: rows as u64,
+            spare: 0,
             index_type: match indices.dtype {
                 DType::U32 => 0,
                 DType::I32 => 1,
@@ -33,5 +35,10 @@ impl Indices {
             },
             padding: 0,
         })
+    }
+
+    /// Names one value outside the table that is no error.
+    pub(super) fn sparing(self, spare: i64) -> Self {
+        Self { spare, ..self }
     }
 }

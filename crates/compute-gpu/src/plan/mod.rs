@@ -1,12 +1,16 @@
 //! Launch plans: from an op and its addresses to commands for the stream. No driver is called.
 
+mod attention_plain;
 mod binary;
+mod cache_write;
 mod cast;
 mod copy;
 mod draw;
 mod elementwise;
+mod gated;
 mod gather;
 mod gemm;
+mod heads;
 mod indices;
 mod matmul;
 mod module;
@@ -14,6 +18,7 @@ mod norm;
 mod planner;
 mod random;
 mod reduce;
+mod rope;
 mod rows;
 mod select;
 mod softmax;
@@ -58,17 +63,21 @@ macro_rules! families {
 }
 
 families! {
+    Attention => attention_plain::{supports, plan, sample_modules},
     Binary => binary::{supports, plan, sample_modules},
     BinaryInPlace => binary::{supports_in_place, plan_in_place},
+    CacheWrite => cache_write::{supports, plan, sample_modules},
     Cast => cast::{supports, plan, sample_modules},
     Copy => copy::{supports, plan, sample_modules},
     Draw => draw::{supports, plan},
     Fill => copy::{supports_fill, plan_fill},
+    Gated => gated::{supports, plan, sample_modules},
     Gather => gather::{supports, plan, sample_modules},
     Matmul => matmul::{supports, plan, sample_modules},
     Norm => norm::{supports, plan, sample_modules},
     Random => random::{supports, plan, sample_modules},
     Reduce => reduce::{supports, plan, sample_modules},
+    Rope => rope::{supports, plan, sample_modules},
     Scatter => gather::{supports_scatter, plan_scatter},
     Select => select::{supports, plan, sample_modules},
     Softmax => softmax::{supports, plan, sample_modules},

@@ -3,10 +3,12 @@
 //! `tests/traps.rs` runs every one on every backend.
 #![allow(missing_docs, reason = "each function is named for its fault")]
 
+pub mod attention;
 pub mod device;
 pub mod huge;
 pub mod layout;
 pub mod numerical;
+pub mod positions;
 
 use compute_conformance::Case;
 use compute_core::op::{Matmul, Norm, NormKind};

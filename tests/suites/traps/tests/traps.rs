@@ -56,6 +56,23 @@ macro_rules! backend {
                 beta_zero_reads_the_output
                 tf32_unasked
             );
+            tests!($run, $(#[$small])? attention:
+                kv_heads_tiled_not_grouped
+                causal_mask_at_the_wrong_corner
+                window_off_by_one
+                unused_slots_leak
+                finite_stand_in_for_negative_infinity
+                masked_tile_poisons_the_merge
+                running_sum_overflows_f16
+                query_that_sees_no_key
+                length_past_the_cache
+            );
+            tests!($run, $(#[$small])? positions:
+                rope_angle_in_the_tensors_dtype
+                rope_pairs_the_wrong_elements
+                rope_position_past_the_tables
+                padding_slot_wraps
+            );
             tests!($run, $(#[$small])? layout:
                 misaligned_vector_loads
                 broadcast_batch

@@ -65,7 +65,7 @@ pub fn plain_ops(op: &Op) -> bool {
     match op {
         Op::Copy(_) => true,
         Op::Fill(_) | Op::UnaryInPlace(_) | Op::BinaryInPlace(_) | Op::Custom(_) => false,
-        Op::WideningMatmul(_) => false,
+        Op::WideningMatmul(_) | Op::Gated(_) => false,
         _ => is_contiguous(op),
     }
 }
