@@ -39,6 +39,7 @@ const fn product(
         name,
         by_default,
         ranks: &[3, 4],
+        sliced_sizes: 1,
         gpu_shape: &[4096; 3],
         cpu_shape: &[512; 3],
         build,

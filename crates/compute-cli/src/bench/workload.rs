@@ -5,18 +5,21 @@ pub struct Workload {
     pub name: &'static str,
     /// Whether it runs when no op is named.
     pub by_default: bool,
-    /// How many sizes its shape may have. The first size must count the outermost slices of every
-    /// operand that depends on it, since the last slice is what gets verified.
+    /// How many sizes its shape may have.
     pub ranks: &'static [usize],
+    /// How many of the first sizes count the outermost slices of every operand that depends on
+    /// them. The last such slice is what gets verified.
+    pub sliced_sizes: usize,
     pub gpu_shape: &'static [usize],
     pub cpu_shape: &'static [usize],
     pub build: fn(&Request<'_>) -> Result<Op>,
 }
 
 impl Workload {
-    /// The op with 1 for the first size of its shape.
+    /// The op with 1 for each of its sliced sizes.
     pub fn one_slice(&self, request: &Request<'_>) -> Result<Op> {
-        let shape = [&[1], &request.shape[1..]].concat();
+        let mut shape = request.shape.to_vec();
+        shape[..self.sliced_sizes].fill(1);
         (self.build)(&Request {
             shape: &shape,
             ..*request

@@ -1,6 +1,6 @@
 //! Launch plans: from an op and its addresses to commands for the stream. No driver is called.
 
-mod attention_plain;
+mod attention;
 mod binary;
 mod cache_write;
 mod cast;
@@ -63,7 +63,7 @@ macro_rules! families {
 }
 
 families! {
-    Attention => attention_plain::{supports, plan, sample_modules},
+    Attention => attention::{supports, plan, sample_modules},
     Binary => binary::{supports, plan, sample_modules},
     BinaryInPlace => binary::{supports_in_place, plan_in_place},
     CacheWrite => cache_write::{supports, plan, sample_modules},
