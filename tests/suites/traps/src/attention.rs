@@ -138,7 +138,7 @@ pub fn length_past_the_cache(device: &Device) -> Result<()> {
     let op = Attention::new(q, kv, kv, q)?.with_lengths(spec(I32, &[4]))?;
     let (zeros, v) = (
         device.upload(&[0f32; 8])?,
-        device.upload(&[[2f32, 4.0]; 4])?,
+        device.upload(&[2f32, 4.0].repeat(4))?,
     );
     let (lengths, y) = (
         device.upload(&[2, 3, -1, 1i32])?,

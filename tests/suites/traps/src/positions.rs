@@ -45,7 +45,7 @@ pub fn rope_position_past_the_tables(device: &Device) -> Result<()> {
     let (cos, sin) = (device.upload(&[0f32])?, device.upload(&[1f32])?);
     let (positions, y) = (
         device.upload(&[0, 5, -1, 0i32])?,
-        device.upload(&[[1f32, 2.0, 3.0]; 4])?,
+        device.upload(&[1f32, 2.0, 3.0].repeat(4))?,
     );
     let outcome = device.run(&op.into(), &[&cos, &sin, &positions], &[&y]);
     assert_eq!(
