@@ -115,6 +115,16 @@ impl Shape {
         product.batch() * product.m.div_ceil(self.rows) * product.n.div_ceil(self.columns)
     }
 
+    /// Where reading `b` takes all the time, the model cannot tell shapes apart, but on an H100 the
+    /// tall ones were 30% slower, and so were the narrowest once they had to share a unit.
+    fn is_worth_timing(&self, product: &Product, units: usize) -> bool {
+        match self.rows {
+            ..=16 => product.m <= 16 && (self.columns > 16 || self.blocks(product) <= units),
+            17..=32 => true,
+            _ => product.m > 32,
+        }
+    }
+
     /// How long the busiest of `units` takes.
     fn time(&self, product: &Product, parts: usize, units: usize) -> f64 {
         let [m, k, n, batch] = [product.m, product.k, product.n, product.batch()].map(|x| x as f64);
@@ -138,8 +148,7 @@ pub(super) fn fastest(
     units: usize,
 ) -> Option<(Shape, usize)> {
     let least_parts = product.k.div_ceil(LONGEST_SUM);
-    // Past one tile of rows, the lowest shapes would read `b` twice for nothing.
-    let shapes = shapes.filter(|shape| shape.rows > 16 || product.m <= 16);
+    let shapes = shapes.filter(|shape| shape.is_worth_timing(product, units));
     let choices = shapes.flat_map(|shape| {
         let blocks = shape.blocks(product);
         // No cut, or one that gives each unit up to one, two or three blocks.
