@@ -45,7 +45,8 @@ pub(crate) fn independent(op: &Op) -> impl Iterator<Item = usize> {
 pub(crate) fn is_elementwise(op: &Op) -> bool {
     let labels: Vec<usize> = independent(op).collect();
     operands(op).all(|operand| {
-        let own = (0..operand.shape().len()).map(|axis| op.axis(operand.name(), axis).label());
+        let own = (0..operand.shape().len()).map(|axis| op.axis(operand.name(), axis));
+        let own = own.map(|axis| axis.label().filter(|_| axis.step() == 1));
         own.eq(labels.iter().copied().map(Some))
     })
 }

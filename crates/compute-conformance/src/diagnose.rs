@@ -99,7 +99,7 @@ fn expected(problem: &Problem) -> Result<Vec<f64>> {
     let value = |allowed: &Allowed| match *allowed {
         Allowed::Near { value, .. } => value,
         Allowed::Bits(bits) => widen(dtype, &bits[..dtype.size()]),
-        Allowed::Anything => f64::NAN,
+        Allowed::NotFinite | Allowed::Anything => f64::NAN,
     };
     let bounds = op::family(&problem.op)?.bounds(problem)?;
     Ok(bounds[0].iter().map(value).collect())

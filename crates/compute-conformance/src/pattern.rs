@@ -112,7 +112,7 @@ impl<'a> Mismatches<'a> {
         let got = show(dtype, &mismatch.got);
         let Allowed::Near { value, bound } = mismatch.allowed else {
             let Allowed::Bits(bits) = mismatch.allowed else {
-                return format!("got {got}");
+                return format!("got {got}, expected NaN or an infinity");
             };
             let [got_bits, right_bits] = [mismatch.got, bits].map(u64::from_le_bytes);
             let right = show(dtype, &bits);

@@ -26,6 +26,7 @@ mod memory;
 mod ops;
 mod parallel;
 mod pool;
+mod quantized;
 mod scratch;
 mod simd;
 mod sum;

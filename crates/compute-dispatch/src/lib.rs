@@ -69,7 +69,7 @@ mod tensor;
 
 /// What is under the tensors: ops as data, and the traits of a backend.
 pub use compute_core;
-pub use compute_core::op::{Activation, GeluForm, Precision};
+pub use compute_core::op::{Activation, ActivationRounding, BlockFormat, GeluForm, Precision};
 pub use compute_core::{
     BadIndex, Buffer, DType, Device, DeviceInfo, DeviceKind, Element, Error, F8E4M3, GpuInfo,
     Graph, Layout, MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, TensorSpec, bf16, f16,
@@ -80,5 +80,6 @@ pub use host::{Float, HostView, HostViewMut, Weight};
 pub use ops::{
     AddNorm, AttentionOptions, Generator, MatmulOptions, NormOptions, RopeOptions, SoftmaxOptions,
 };
+pub use ops::{QuantizedMatmulOptions, QuantizedTensor};
 pub use routing::{Policy, Reason, Route};
 pub use tensor::Tensor;

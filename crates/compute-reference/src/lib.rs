@@ -21,6 +21,7 @@ mod binary;
 mod cache_write;
 mod cast;
 mod copy;
+mod dequantize;
 mod draw;
 mod error;
 mod fill;
@@ -29,6 +30,7 @@ mod gather;
 mod matmul;
 mod memory;
 mod norm;
+mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
@@ -113,12 +115,14 @@ families! {
     CacheWrite => cache_write,
     Cast => cast,
     Copy => copy,
+    Dequantize => dequantize,
     Draw => draw if supports,
     Fill => fill,
     Gated => gated,
     Gather => gather,
     Matmul => matmul if supports,
     Norm => norm if supports,
+    QuantizedMatmul => quantized_matmul if supports,
     Random => random if supports,
     Reduce => reduce if supports,
     Rope => rope,

@@ -5,12 +5,14 @@ mod binary;
 mod cache_write;
 mod cast;
 mod copy;
+mod dequantize;
 mod draw;
 mod fill;
 mod gated;
 mod gather;
 mod matmul;
 mod norm;
+mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
@@ -33,6 +35,8 @@ static FAMILIES: &[Maker] = &[
     Maker::of::<norm::Norm>(),
     Maker::of::<softmax::Softmax>(),
     Maker::of::<matmul::Matmul>(),
+    Maker::of::<quantized_matmul::QuantizedMatmul>(),
+    Maker::of::<dequantize::Dequantize>(),
     Maker::of::<reduce::Reduce>(),
     Maker::of::<random::Random>(),
     Maker::of::<draw::Draw>(),

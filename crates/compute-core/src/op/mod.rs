@@ -8,11 +8,14 @@
 
 mod attention;
 mod binary;
+mod block_format;
+mod block_weight;
 mod cache_write;
 mod cast;
 mod copy;
 mod custom;
 mod describe;
+mod dequantize;
 mod draw;
 mod fill;
 mod function;
@@ -22,6 +25,7 @@ mod matmul;
 mod matmul_sizes;
 mod norm;
 mod operand;
+mod quantized_matmul;
 mod random;
 mod recipe;
 mod reduce;
@@ -36,10 +40,14 @@ use std::fmt;
 
 pub use attention::Attention;
 pub use binary::{Binary, BinaryInPlace};
+pub use block_format::BlockFormat;
+#[doc(hidden)]
+pub use block_weight::BlockWeight;
 pub use cache_write::CacheWrite;
 pub use cast::Cast;
 pub use copy::StridedCopy;
 pub use custom::Custom;
+pub use dequantize::Dequantize;
 #[doc(hidden)]
 pub use describe::Axis;
 use describe::Describe;
@@ -55,6 +63,7 @@ pub use matmul::{Activation, Matmul, Precision};
 pub use norm::{Norm, NormKind};
 pub use operand::Operand;
 use operand::Operands;
+pub use quantized_matmul::{ActivationRounding, QuantizedMatmul};
 pub use random::{Distribution, Random, UniformRange, philox};
 pub(crate) use recipe::{Place, Recipe};
 pub use reduce::{Reduce, Reduction};
@@ -210,6 +219,11 @@ ops! {
     Gated(Gated),
     /// Tokens written into a KV cache, but for padding.
     CacheWrite(CacheWrite),
+    /// Quantised weights as floats.
+    Dequantize(Dequantize),
+    /// A product with quantised weights. A backend that lacks it gets [`Op::Dequantize`] and a
+    /// matmul.
+    QuantizedMatmul(QuantizedMatmul),
 }
 
 impl Op {

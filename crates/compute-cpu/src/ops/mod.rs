@@ -1,12 +1,13 @@
 //! One module for each op, named as in core. Each has a `supports`, which lists the dtypes and
 //! options that its kernels know and so refuses any that core adds later, and a `run`, which takes
-//! every layout as it is.
+//! every layout as it is, except quantised blocks whose bytes are not neighbours.
 
 mod attention;
 mod binary;
 mod cache_write;
 mod cast;
 mod copy;
+mod dequantize;
 mod draw;
 mod elementwise;
 mod fill;
@@ -14,6 +15,7 @@ mod gated;
 mod gather;
 mod matmul;
 mod norm;
+mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
@@ -53,12 +55,14 @@ families! {
     CacheWrite => cache_write::{supports, run},
     Cast => cast::{supports, run},
     Copy => copy::{supports, run},
+    Dequantize => dequantize::{supports, run},
     Draw => draw::{supports, run},
     Fill => fill::{supports, run},
     Gated => gated::{supports, run},
     Gather => gather::{supports, run},
     Matmul => matmul::{supports, run},
     Norm => norm::{supports, run},
+    QuantizedMatmul => quantized_matmul::{supports, run},
     Random => random::{supports, run},
     Reduce => reduce::{supports, run},
     Rope => rope::{supports, run},

@@ -15,6 +15,7 @@ mod dots;
 mod matrix;
 mod method;
 mod pack;
+mod panel;
 mod product;
 mod stream;
 mod strip;
@@ -31,6 +32,7 @@ use crate::view::{Call, Operands};
 use crate::walk;
 use matrix::Matrix;
 use method::Method;
+pub(super) use panel::multiply_panel;
 use product::Product;
 use tiling::{LARGEST, LARGEST_DEEP, Tiling};
 

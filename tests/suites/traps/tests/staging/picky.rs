@@ -66,6 +66,7 @@ pub fn plain_ops(op: &Op) -> bool {
         Op::Copy(_) => true,
         Op::Fill(_) | Op::UnaryInPlace(_) | Op::BinaryInPlace(_) | Op::Custom(_) => false,
         Op::WideningMatmul(_) | Op::Gated(_) => false,
+        Op::QuantizedMatmul(_) => false,
         _ => is_contiguous(op),
     }
 }
