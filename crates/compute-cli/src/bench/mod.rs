@@ -75,7 +75,7 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
     if !args.json {
         print(format_args!("{device}: {}", device.info().name))?;
         print(format_args!(
-            "{:16}{:6}{:20}{:>12}{:>12}  speed",
+            "{:18}{:6}{:20}{:>12}{:>12}  speed",
             "op", "dtype", "shape", "median us", "best us"
         ))?;
     }
@@ -143,7 +143,7 @@ fn report(args: &BenchArgs, device: &Device, job: &Job<'_>, timing: Timing) -> R
         print(row)?;
     } else {
         print(format_args!(
-            "{name:16}{dtype:6}{shape:20}{:12.2}{:12.2}  {speed}",
+            "{name:18}{dtype:6}{shape:20}{:12.2}{:12.2}  {speed}",
             timing.median, timing.best
         ))?;
     }

@@ -1,5 +1,6 @@
 //! Tests of the CPU backend through its public interface, at every SIMD level that can be run.
 
+mod attention;
 mod borrow;
 mod conformance;
 #[cfg(target_os = "linux")]

@@ -45,7 +45,7 @@ fn peaks(head: &Head<'_>) -> Vec<f64> {
 }
 
 /// How far rounding a probability to `dtype` may move it: as a share, and if it is subnormal.
-pub(super) fn rounding(dtype: DType) -> (f64, f64) {
+fn rounding(dtype: DType) -> (f64, f64) {
     match dtype {
         DType::F16 => (0.5f64.powi(11), 0.5f64.powi(25)),
         DType::BF16 => (0.5f64.powi(8), 2.0 * SMALLEST_NORMAL),
@@ -54,7 +54,7 @@ pub(super) fn rounding(dtype: DType) -> (f64, f64) {
 }
 
 /// The largest error in the exponent of each weight.
-pub(super) fn score_errors(op: &Attention, scores: &Scores) -> Vec<f64> {
+fn score_errors(op: &Attention, scores: &Scores) -> Vec<f64> {
     let u = Arithmetic(op.q().dtype()).roundoff();
     // The dot product, even on matrix units that truncate, and its scaling.
     let per_size = (op.head_size() as f64 + 8.0) * op.scale().abs();
