@@ -3,13 +3,14 @@
 use compute_core::{DType, Op, Result};
 
 use super::workload::{Request, Workload};
-use super::{layer, matmul, memory_bound};
+use super::{layer, matmul, memory_bound, quantized};
 
 pub fn workloads() -> impl Iterator<Item = &'static Workload> {
     memory_bound::WORKLOADS
         .iter()
         .chain(matmul::WORKLOADS)
         .chain(layer::WORKLOADS)
+        .chain(quantized::WORKLOADS)
 }
 
 /// For names that are written in this program.

@@ -5,6 +5,7 @@ mod catalogue;
 mod layer;
 mod matmul;
 mod memory_bound;
+mod quantized;
 mod shape;
 mod timing;
 mod verify;
@@ -122,6 +123,10 @@ fn report(args: &BenchArgs, device: &Device, job: &Job<'_>, timing: Timing) -> R
     });
     let operations = match op {
         Op::Matmul(matmul) => Some(timing::operations(matmul)),
+        // A few rows are bound by reading the weights.
+        Op::QuantizedMatmul(op) if op.m() > 8 => {
+            Some(2.0 * op.y().layout().len() as f64 * op.k() as f64)
+        }
         Op::Attention(attention) => layer::operations(attention),
         _ => None,
     };

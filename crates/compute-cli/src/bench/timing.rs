@@ -3,6 +3,8 @@
 use compute_core::op::{Cast, Distribution, Matmul, StridedCopy};
 use compute_core::{Buffer, DType, Device, DeviceKind, Op, Result, TensorSpec};
 
+use super::quantized;
+
 /// Several times the largest L2 or Infinity Cache in use.
 const ROTATED_BYTES: usize = 512 << 20;
 const MOST_SETS: usize = 256;
@@ -47,6 +49,13 @@ impl Operands {
             deviation: 1.0,
         };
         let draw = |spec: &TensorSpec| {
+            if let Some(format) = quantized::format_of(op).filter(|_| spec.dtype() == DType::U8) {
+                return repeated(
+                    device,
+                    &quantized::random_blocks(format),
+                    spec.buffer_size(),
+                );
+            }
             if spec.dtype() == DType::I32 {
                 return device.upload(&(0..spec.layout().extent() as i32).collect::<Vec<_>>());
             }
@@ -74,6 +83,15 @@ impl Operands {
             (self.inputs.iter().collect(), self.outputs.iter().collect());
         device.run(op, &inputs, &outputs)
     }
+}
+
+/// A buffer of `size` bytes, with `pattern` over and over.
+fn repeated(device: &Device, pattern: &[u8], size: usize) -> Result<Buffer> {
+    let buffer = device.alloc(size)?;
+    for start in (0..size).step_by(pattern.len()) {
+        buffer.write(start, &pattern[..pattern.len().min(size - start)])?;
+    }
+    Ok(buffer)
 }
 
 /// The bytes that `op` cannot avoid moving: each operand once.

@@ -1,6 +1,6 @@
 //! Makes sure that what was timed was the right computation. The contract itself is `check`'s job.
 
-use compute_core::op::{Operand, Precision};
+use compute_core::op::{ActivationRounding, Operand, Precision};
 use compute_core::{Buffer, Op, Result, Scalar};
 
 use super::timing::Operands;
@@ -30,6 +30,7 @@ pub fn excess_error(
     }
     let relative = (error / size.max(f64::MIN_POSITIVE)).sqrt();
     let coarse = y.dtype().is_half()
+        || matches!(&slice, Op::QuantizedMatmul(op) if op.rounding() != ActivationRounding::None)
         || matches!(&slice, Op::Matmul(op) if op.precision() == Precision::Tf32);
     let within = relative <= if coarse { 2e-2 } else { 1e-3 };
     Ok((!within).then_some(relative))

@@ -106,10 +106,12 @@ impl BlockFormat {
             let detail = format!("a row of {count} {unit} is not whole blocks of {from} {unit}");
             return Err(Error::shape(self.name(), detail));
         }
-        (count / from).checked_mul(to).ok_or_else(|| Error::TooLarge {
-            what: format!("a {self} row of {count} {unit}"),
-            limit: crate::MAX_ELEMENTS as u64,
-        })
+        (count / from)
+            .checked_mul(to)
+            .ok_or_else(|| Error::TooLarge {
+                what: format!("a {self} row of {count} {unit}"),
+                limit: crate::MAX_ELEMENTS as u64,
+            })
     }
 
     /// The rows and columns of the weights that `w` holds in this format.

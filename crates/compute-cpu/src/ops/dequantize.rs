@@ -28,7 +28,9 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Dequantize, call: &mut Call<'a>) -> Resu
             // SAFETY: only this piece of the row is written, and no other task has it.
             unsafe { y.row(row) }
                 .part(columns.clone())
-                .write(isa, |y| weights.dequantize(row..row + 1, columns.clone(), y))?;
+                .write(isa, |y| {
+                    weights.dequantize(row..row + 1, columns.clone(), y)
+                })?;
         }
         Ok(())
     })

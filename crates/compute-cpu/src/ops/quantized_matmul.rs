@@ -121,7 +121,8 @@ impl Product<'_> {
             let mut sums = Scratch::new(rows.len() * columns.len())?;
             for depth in pieces(k, PANEL_DEPTH) {
                 let panel = &mut panel[..columns.len() * depth.len()];
-                self.weights.dequantize(columns.clone(), depth.clone(), panel);
+                self.weights
+                    .dequantize(columns.clone(), depth.clone(), panel);
                 multiply_panel(self.isa, self.a, [rows.clone(), depth], panel, &mut sums)?;
             }
             for (row, sums) in rows.zip(sums.chunks_mut(columns.len())) {

@@ -9,5 +9,6 @@ mod large;
 mod level;
 mod long_rows;
 mod matmul;
+mod quantized;
 mod support;
 mod sweep;

@@ -9,6 +9,7 @@ pub mod huge;
 pub mod layout;
 pub mod numerical;
 pub mod positions;
+pub mod quantized;
 
 use compute_conformance::Case;
 use compute_core::op::{Matmul, Norm, NormKind};

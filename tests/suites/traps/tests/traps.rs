@@ -73,6 +73,13 @@ macro_rules! backend {
                 rope_position_past_the_tables
                 padding_slot_wraps
             );
+            tests!($run, $(#[$small])? quantized:
+                a_format_differs_from_the_gguf_package
+                block_unpacked_wrongly
+                read_past_the_last_row
+                activations_pass_through_f16
+                rounded_activations_lose_a_nan_or_divide_by_zero
+            );
             tests!($run, $(#[$small])? layout:
                 misaligned_vector_loads
                 broadcast_batch

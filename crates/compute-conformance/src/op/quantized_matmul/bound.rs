@@ -71,7 +71,9 @@ pub(super) fn allowed(problem: &Problem, op: &QuantizedMatmul) -> Result<Vec<All
     let mut allowed = vec![Allowed::Anything; op.m() * n];
     for column in 0..n {
         let bias = problem.find("bias").map_or(0.0, |bias| bias.value(column));
-        let weights = op.format().weights(&blocks[column * row_bytes..][..row_bytes]);
+        let weights = op
+            .format()
+            .weights(&blocks[column * row_bytes..][..row_bytes]);
         // Each weight's value, its size, and how far rounding may move it.
         let weights: Vec<_> = weights
             .map(|weight| {

@@ -62,7 +62,9 @@ fn of_operands(op: &QuantizedMatmul, a: &[f64], weights: &[BlockWeight]) -> f64 
     let of_activations = |changes: &[f64]| {
         // The minimum may go with the sum of the activations as they were.
         let whole = with_margin(products(changes, weights, |it| it.value().into()));
-        whole.max(with_margin(products(changes, weights, |it| it.scaled.into())))
+        whole.max(with_margin(products(changes, weights, |it| {
+            it.scaled.into()
+        })))
     };
     let mut most = of_activations(&a.iter().copied().map(change).collect::<Vec<_>>());
     if op.rounding() == ActivationRounding::Bits8 {
