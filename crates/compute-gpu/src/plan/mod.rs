@@ -5,6 +5,7 @@ mod binary;
 mod cache_write;
 mod cast;
 mod copy;
+mod dequantize;
 mod draw;
 mod elementwise;
 mod gated;
@@ -28,6 +29,7 @@ mod unary;
 
 use compute_core::{Op, Result};
 pub(crate) use gemm::plan_gemm;
+use matmul::quantized;
 pub(crate) use module::{Module, PRELUDE};
 use planner::Planner;
 pub(crate) use planner::{Command, Plan, Region, Resources};
@@ -69,12 +71,14 @@ families! {
     CacheWrite => cache_write::{supports, plan, sample_modules},
     Cast => cast::{supports, plan, sample_modules},
     Copy => copy::{supports, plan, sample_modules},
+    Dequantize => dequantize::{supports, plan, sample_modules},
     Draw => draw::{supports, plan},
     Fill => copy::{supports_fill, plan_fill},
     Gated => gated::{supports, plan, sample_modules},
     Gather => gather::{supports, plan, sample_modules},
     Matmul => matmul::{supports, plan, sample_modules},
     Norm => norm::{supports, plan, sample_modules},
+    QuantizedMatmul => quantized::{supports, plan, sample_modules},
     Random => random::{supports, plan, sample_modules},
     Reduce => reduce::{supports, plan, sample_modules},
     Rope => rope::{supports, plan, sample_modules},

@@ -1,16 +1,27 @@
 //! Chooses how a matmul runs. Each way declines what it cannot do, or does slowly, and one of two
 //! general kernels takes whatever is left.
 
+macro_rules! kernel_file {
+    ($name:literal) => {
+        include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/kernels/",
+            $name,
+            ".hip"
+        ))
+    };
+}
+
 /// The kernel in the file of this name, after what all of matmul's kernels share and any `$shared`.
 macro_rules! family {
     ($name:literal $(, $shared:literal)*) => {
         Family::new(
             $name,
             &[
-                include_str!("../../../kernels/activation.hip"),
-                include_str!("../../../kernels/matmul.hip"),
-                $(include_str!(concat!("../../../kernels/", $shared, ".hip")),)*
-                include_str!(concat!("../../../kernels/", $name, ".hip")),
+                kernel_file!("activation"),
+                kernel_file!("matmul"),
+                $(kernel_file!($shared),)*
+                kernel_file!($name),
             ],
         )
     };
@@ -20,6 +31,7 @@ mod argument;
 mod finish;
 mod fma;
 mod product;
+pub(super) mod quantized;
 mod shapes;
 mod skinny;
 mod split;
@@ -50,7 +62,10 @@ pub(super) fn plan_widening(planner: &mut Planner<'_>, op: &WideningMatmul) -> R
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
-    let product = Product::of(planner, op);
+    plan_product(planner, Product::of(planner, op), op.precision())
+}
+
+fn plan_product(planner: &mut Planner<'_>, product: Product, precision: Precision) -> Result<()> {
     if tiles::streams(&product, planner.abilities()) {
         return tiles::plan(planner, &product);
     }
@@ -63,7 +78,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Matmul) -> Result<()> {
             false => tiles::plan(planner, &product),
         };
     }
-    if op.precision() == Precision::Split && split::plan(planner, &product)? {
+    if precision == Precision::Split && split::plan(planner, &product)? {
         return Ok(());
     }
     if !fma::is_fastest(&product, planner.gpu()) && vendor::plan(planner, &product)? {

@@ -1,0 +1,97 @@
+//! The plan of quantized_tiles.hip.
+
+use bytemuck::{Pod, Zeroable};
+use compute_core::op::BlockFormat;
+use compute_core::{DType, Result};
+
+use super::weights::{DEPTH, Stretches, Weights, stages};
+use crate::abilities::{Abilities, TileUnit};
+use crate::plan::matmul::argument::{Argument, LONGEST_SUM};
+use crate::plan::matmul::finish;
+use crate::plan::matmul::product::Product;
+use crate::plan::module::{Family, parameters};
+use crate::plan::{Module, Planner};
+
+const THREADS: u32 = 256;
+const COLUMNS: usize = 32;
+/// k is cut until each compute unit has about this many blocks, but into no shorter parts.
+const BLOCKS_PER_UNIT: usize = 2;
+const LEAST_PART_DEPTH: usize = 1024;
+
+parameters! {
+    struct Parameters {
+        dtype: DType,
+        output_dtype: DType,
+        format: BlockFormat,
+        unit: TileUnit,
+        rows: usize,
+        columns: usize,
+        stages: usize,
+    }
+}
+
+static FAMILY: Family<Parameters> =
+    family!("quantized_tiles", "tile", "panel", "blocks", "block_feed");
+
+/// What follows the product in the kernel's argument.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Tiles {
+    stretches: Stretches,
+    down: u64,
+    across: u64,
+}
+
+fn module(dtypes: [DType; 2], format: BlockFormat, rows: usize, unit: TileUnit) -> Module {
+    FAMILY.module(Parameters {
+        dtype: dtypes[0],
+        output_dtype: dtypes[1],
+        format,
+        unit,
+        rows,
+        columns: COLUMNS,
+        stages: stages(unit),
+    })
+}
+
+pub(super) fn modules(card: &Abilities) -> Vec<Module> {
+    use DType::{BF16, F16, F32};
+    let samples = [
+        ([BF16, F32], BlockFormat::Q4_0, 16),
+        ([F16; 2], BlockFormat::Q5K, 32),
+        ([BF16; 2], BlockFormat::Q3K, 32),
+    ];
+    let on_matrix_unit = |(dtypes, format, rows): ([DType; 2], _, _)| {
+        let unit = card.tile_unit(dtypes[0]);
+        unit.is_matrix_unit()
+            .then(|| module(dtypes, format, rows, unit))
+    };
+    samples.into_iter().filter_map(on_matrix_unit).collect()
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, product: &Product, weights: &Weights) -> Result<()> {
+    let unit = planner.abilities().tile_unit(product.dtype);
+    let rows = if product.m <= 16 { 16 } else { 32 };
+    let (down, across) = (product.m.div_ceil(rows), product.n.div_ceil(COLUMNS));
+    let wanted = BLOCKS_PER_UNIT * planner.gpu().compute_units as usize / (down * across);
+    let parts = wanted
+        .min(product.k / LEAST_PART_DEPTH)
+        .max(product.k.div_ceil(LONGEST_SUM));
+    let argument = Argument::in_parts(planner, product, parts, DEPTH)?;
+
+    // With an odd pitch, the same vector of eight lines lies in different banks.
+    let vectors = weights.vectors(DEPTH);
+    let stretches = weights.stretches(COLUMNS, vectors, vectors | 1);
+    let stage_bytes = 2 * rows * DEPTH + stretches.stage_bytes as usize;
+    let block = (THREADS, 2 * COLUMNS * DEPTH + stages(unit) * stage_bytes);
+    let tiles = Tiles {
+        stretches,
+        down: down as u64,
+        across: across as u64,
+    };
+    let module = module([product.dtype, product.output], weights.format, rows, unit);
+    let blocks = down * across * argument.parts as usize;
+    argument.launch(planner, (module, "quantized_tiles"), blocks, block, tiles);
+    finish::from_sums(planner, product, &argument);
+    Ok(())
+}
