@@ -26,15 +26,16 @@ impl ModelFiles {
         })
     }
 
-    /// Reads `config.json`, which must describe a plain model of `model_type`.
-    pub fn config(&self, model_type: &str) -> Result<Settings> {
+    /// Reads `config.json`, which must describe a plain model of one of `model_types`.
+    pub fn config(&self, model_types: &[&str]) -> Result<Settings> {
         let path = self.path("config.json")?;
         let config = Settings::read(&path)?;
         let found: String = config.need("model_type")?;
         ensure!(
-            found == model_type,
-            "cannot use {}: its model_type is {found:?}, but this program runs {model_type:?}",
-            path.display()
+            model_types.contains(&found.as_str()),
+            "cannot use {}: its model_type is {found:?}, but this program runs {}",
+            path.display(),
+            model_types.join(", ")
         );
         // Any architecture may have these, and each makes it another model.
         config.refuse_changes(&json!({

@@ -1,4 +1,4 @@
-//! The layers that both models are made of.
+//! The layers that the models are made of.
 
 use compute_dispatch::{
     Activation, AddNorm, GeluForm, MatmulOptions, NormOptions, Result, SoftmaxOptions, Tensor,

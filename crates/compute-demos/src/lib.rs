@@ -1,7 +1,7 @@
-//! Two real models, written against the public API of `compute-dispatch` alone.
+//! Real models, written against the public API of `compute-dispatch` alone.
 //!
-//! [`bert`] and [`gpt2`] are the examples to read. The rest fetches files, and obeys or refuses the
-//! settings in them.
+//! [`bert`], [`gpt2`] and [`llama`] are the examples to read. The rest fetches files, and obeys or
+//! refuses the settings in them.
 
 mod batch;
 pub mod bert;
@@ -12,6 +12,8 @@ pub mod gpt2;
 pub mod head;
 mod hub;
 mod layers;
+pub mod llama;
+pub mod matrix;
 // The `compute` program ends in the same way, but has no library to share this from.
 #[path = "../../compute-cli/src/out_of_memory.rs"]
 mod out_of_memory;

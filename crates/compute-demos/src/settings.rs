@@ -1,5 +1,6 @@
 //! One JSON file of a model's settings. Every error names the file and the setting.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -56,6 +57,44 @@ impl Settings {
     pub fn need<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
         let value = self.get(key)?;
         value.with_context(|| format!("{} has no `{key}`", self.file))
+    }
+
+    /// A count from 1 to 2^32 - 1, if it is given. A product of two cannot overflow.
+    pub fn optional_size(&self, key: &str) -> Result<Option<usize>> {
+        Ok(self.get::<NonZeroU32>(key)?.map(|size| size.get() as usize))
+    }
+
+    /// Such a count, or else `default`.
+    pub fn size_or(&self, key: &str, default: usize) -> Result<usize> {
+        Ok(self.optional_size(key)?.unwrap_or(default))
+    }
+
+    /// Such a count, which must be given.
+    pub fn size(&self, key: &str) -> Result<usize> {
+        Ok(self.need::<NonZeroU32>(key)?.get() as usize)
+    }
+
+    /// A number above zero, which must be given.
+    pub fn positive(&self, key: &str) -> Result<f64> {
+        match self.need(key)? {
+            value if value > 0.0 => Ok(value),
+            _ => self.refuse(key),
+        }
+    }
+
+    /// A number above zero, or else `default`.
+    pub fn positive_or(&self, key: &str, default: f64) -> Result<f64> {
+        self.get::<f64>(key)?
+            .map_or(Ok(default), |_| self.positive(key))
+    }
+
+    /// The settings in the object `key`, if it has any.
+    pub fn section(&self, key: &str) -> Result<Option<Self>> {
+        let file = format!("`{key}` in {}", self.file);
+        let values = self
+            .get::<Map<_, _>>(key)?
+            .filter(|values| !values.is_empty());
+        Ok(values.map(|values| Self { file, values }))
     }
 
     /// The setting `key`, which may be one value or a list of them.

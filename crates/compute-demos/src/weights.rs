@@ -11,6 +11,7 @@ use safetensors::tensor::TensorInfo;
 use safetensors::{Dtype, SafeTensors};
 
 use crate::files::ModelFiles;
+use crate::matrix::Matrix;
 use crate::settings::Settings;
 
 /// Where a model gets its weights.
@@ -90,6 +91,11 @@ impl Weights {
         load().with_context(|| failure(&file.path))
     }
 
+    /// Like [`Weights::get`], for the weight of a linear layer or a table of words.
+    pub fn matrix(&self, name: &str, shape: [usize; 2]) -> Result<Matrix> {
+        Ok(Matrix(self.get(name, &shape)?))
+    }
+
     fn convert(&self, stored: &Tensor) -> Result<Tensor> {
         let tensor = stored.cast(self.dtype)?;
         if !is_finite(&tensor)? {
@@ -112,7 +118,7 @@ fn is_finite(tensor: &Tensor) -> Result<bool> {
 /// A model that was saved with its task's head has a prefix on every name, and one that came from
 /// TensorFlow has other names for a norm's parameters.
 fn plain_name(name: &str) -> String {
-    let mut prefixes = ["bert.", "transformer."].iter();
+    let mut prefixes = ["bert.", "transformer.", "model."].iter();
     let bare = prefixes.find_map(|prefix| name.strip_prefix(prefix));
     bare.unwrap_or(name)
         .replace("LayerNorm.gamma", "LayerNorm.weight")

@@ -98,3 +98,21 @@ fn generate_gives_the_expected_tokens() {
         assert_eq!(found["text"], case["text"]);
     }
 }
+
+#[test]
+#[ignore = "downloads SmolLM2"]
+fn smollm2_gives_the_expected_tokens() {
+    let expected: Value = serde_json::from_str(include_str!("data/smollm2.json")).unwrap();
+    for case in expected["cases"].as_array().unwrap() {
+        let found = continuation(expected["model"].as_str().unwrap(), case);
+        assert_eq!(found["new_tokens"], case["new_tokens"]);
+    }
+}
+
+/// What `model` makes of a case's prompt, in as many tokens as the case has.
+fn continuation(model: &str, case: &Value) -> Value {
+    let count = case["new_tokens"].as_array().unwrap().len().to_string();
+    let mut command = on_the_cpu(env!("CARGO_BIN_EXE_generate"));
+    command.args(["--model", model, "--tokens", &count]);
+    output(command.arg(case["prompt"].as_str().unwrap()))
+}

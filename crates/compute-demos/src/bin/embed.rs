@@ -90,7 +90,7 @@ fn numbered_lines(corpus: &str) -> Result<Vec<(usize, &str)>> {
 impl Embedder {
     fn load(args: &Args, device: &Device) -> Result<(Self, Prompts)> {
         let files = ModelFiles::new(&args.model)?;
-        let config = bert::Config::read(&files.config("bert")?)?;
+        let config = bert::Config::read(&files.config(&["bert"])?)?;
         let mut tokenizer = Tokenizer::load(&files)?;
         let sentence = Sentence::read(&files, device, config.width)?;
         let model = Bert::load(&config, &Weights::open(&files, "", device, args.run.dtype)?)?;

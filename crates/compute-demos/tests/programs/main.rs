@@ -4,8 +4,10 @@ mod bad_input;
 mod embed_settings;
 mod generate_settings;
 mod hub;
+mod llama_settings;
 mod model;
 mod outcome;
+mod plain_llama;
 
 use std::fs;
 
@@ -55,7 +57,7 @@ fn a_missing_or_damaged_file_is_named() {
 #[test]
 fn a_config_that_does_not_fit_is_explained() {
     for (from, to, expected) in [
-        ("gpt2", "llama", "its model_type is \"llama\""),
+        ("gpt2", "mamba", "its model_type is \"mamba\""),
         (
             "\"n_embd\":2",
             "\"n_embd\":4",

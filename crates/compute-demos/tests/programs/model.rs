@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 pub type Tensors = BTreeMap<String, (Vec<usize>, Vec<f32>)>;
 
-/// The length of a token's vector, in both of the random models.
+/// The length of a token's vector, in all the random models.
 pub const WIDTH: usize = 8;
 pub const WORDS: [&str; 8] = ["[UNK]", "[CLS]", "[SEP]", "a", "b", "c", "d", "A"];
 const CONTEXT: usize = 16;
@@ -114,6 +114,46 @@ impl Model {
                 }
             }
         })
+    }
+
+    /// A random Llama of two layers, which never ends a text. Four heads of `size` share two of keys
+    /// and values. It has the biases whose names hold one of `biases`, and an `lm_head` of its own.
+    pub fn llama(width: usize, size: usize, biases: &[&str]) -> Self {
+        let inner = 2 * width;
+        let config = json!({
+            "model_type": "llama", "vocab_size": WORDS.len(), "max_position_embeddings": CONTEXT,
+            "hidden_size": width, "intermediate_size": inner, "num_hidden_layers": 2,
+            "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": size,
+            "rms_norm_eps": 0.01, "rope_theta": 100, "eos_token_id": 99,
+        });
+        let mut shapes = vec![
+            ("model.embed_tokens.weight".into(), vec![WORDS.len(), width]),
+            ("lm_head.weight".into(), vec![WORDS.len(), width]),
+            ("model.norm.weight".into(), vec![width]),
+        ];
+        for index in 0..2 {
+            for (name, shape) in [
+                ("input_layernorm", &[width][..]),
+                ("self_attn.q_proj", &[4 * size, width]),
+                ("self_attn.k_proj", &[2 * size, width]),
+                ("self_attn.v_proj", &[2 * size, width]),
+                ("self_attn.o_proj", &[width, 4 * size]),
+                ("post_attention_layernorm", &[width]),
+                ("mlp.gate_proj", &[inner, width]),
+                ("mlp.up_proj", &[inner, width]),
+                ("mlp.down_proj", &[width, inner]),
+            ] {
+                let [weight, bias] = layer(format!("model.layers.{index}.{name}"), shape, 0);
+                shapes.push(weight);
+                shapes.extend(
+                    biases
+                        .iter()
+                        .any(|part| name.contains(part))
+                        .then_some(bias),
+                );
+            }
+        }
+        Self::new(config, tokenizer(&WORDS), random(shapes))
     }
 
     /// A random BERT, which puts `[CLS]` and `[SEP]` around a text.
