@@ -138,12 +138,39 @@ DEVICE float level(const u32 *codes, int i) {
 #endif
 }
 
+// Code number `i` itself, in units of CODE_UNIT. NVIDIA's cards get it soonest from a subnormal f16.
+constexpr float CODE_UNIT = ON_AMD ? 1 : 0x1p24f;
+DEVICE float small_code(const u32 *codes, int i) {
+#if ON_AMD
+    return (float)(codes[i / 4] >> i % 4 * 8 & 255);
+#else
+    u32 pair = i % 2 ? __byte_perm(codes[i / 4], 0, 0x4341) : codes[i / 4] & 0x00ff00ff;
+    float low, high;
+    asm("{.reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"
+        : "=f"(low), "=f"(high) : "r"(pair));
+    return i & 2 ? high : low;
+#endif
+}
+
+// The same as `scale * level`, where the scale is an f16, but for the sign of a zero and the kind of
+// a non-finite result. Such a scale has so few bits that its product with `zero` is exact.
+DEVICE float scaled_level(const u32 *codes, int i, float scale) {
+#if ON_AMD
+    float code = small_code(codes, i), zero = Format::ZERO;
+#else
+    float code = __uint_as_float(__byte_perm(codes[i / 4], 0x47000000, 0x7404 + i % 4 * 16));
+    float zero = 0x1p15f + Format::ZERO;
+#endif
+    return fmaf(scale, code, -zero * scale);
+}
+
 // The weights of the codes in a vector of T, from number `first`.
-template <class T> DEVICE Vector weights_of(const u32 *codes, int first, Scale scale) {
+template <class T, bool ForProduct = false> DEVICE Vector weights_of(const u32 *codes, int first, Scale scale) {
     float weights[per_vector<T>];
     UNROLL for (int i = 0; i < per_vector<T>; i++) {
-        float own = level(codes, first + i);
-        weights[i] = Format::SHIFTS ? fmaf(scale.scale, own, scale.shift) : scale.scale * own;
+        if (Format::SHIFTS) weights[i] = fmaf(scale.scale, level(codes, first + i), scale.shift);
+        else if (ForProduct && Format::PIECES == 1) weights[i] = scaled_level(codes, first + i, scale.scale);
+        else weights[i] = scale.scale * level(codes, first + i);
     }
     return pack<T>(weights);
 }

@@ -6,6 +6,8 @@
 
 constexpr int MOST_THREADS = 512;
 constexpr int PASSES = LINES * Format::BYTES / Format::PIECES / 16 + 1;
+// Whether ZERO is taken out of a sum, like a shift. Q8_0's is not in its bytes, and would add to the error.
+constexpr bool FACTORS = Format::ZERO < 128;
 
 struct Rows {
     Product product;
@@ -35,12 +37,14 @@ struct Activations {
     DEVICE float times(const Piece &piece, int row) const {
         float sum = 0;
         UNROLL for (int half = 0; half < 2; half++) {
-            float levels = 0;
+            float codes = 0;
             UNROLL for (int i = 16 * half; i < 16 * half + 16; i++) {
-                levels = fmaf(level(piece.codes, i), values[row][i], levels);
+                codes = fmaf(FACTORS ? small_code(piece.codes, i) : level(piece.codes, i), values[row][i], codes);
             }
-            sum = fmaf(piece.halves[half].scale, levels, sum);
-            if (Format::SHIFTS) sum = fmaf(piece.halves[half].shift, totals[row][half], sum);
+            Scale own = piece.halves[half];
+            if (Format::SHIFTS) sum = fmaf(own.scale * CODE_UNIT, codes, fmaf(own.shift, totals[row][half], sum));
+            else if (FACTORS) sum = fmaf(own.scale, fmaf(codes, CODE_UNIT, -Format::ZERO * totals[row][half]), sum);
+            else sum = fmaf(own.scale, codes, sum);
         }
         return sum;
     }

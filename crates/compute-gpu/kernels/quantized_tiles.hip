@@ -28,7 +28,7 @@ DEVICE void expand(const BlockFeed<PASSES> &feed, const u8 *stage, u64 first, in
         if ((int)index * PIECE >= depth) piece.halves[0] = piece.halves[1] = {};
         UNROLL for (int i = 0; i < PIECE; i += 8) {
             *(Vector *)(panel + PanelOfB::offset(line, index * PIECE + i)) =
-                weights_of<Element>(piece.codes, i, piece.halves[i / 16]);
+                weights_of<Element, true>(piece.codes, i, piece.halves[i / 16]);
         }
     }
 }
@@ -69,7 +69,7 @@ DEVICE void deliver(const Product &product, const Sums &sums, float *shared, i64
     }
 }
 
-extern "C" __global__ void RESIDENT(THREADS, 2) quantized_tiles(const Tiles job) {
+extern "C" __global__ void RESIDENT(THREADS, 4) quantized_tiles(const Tiles job) {
     extern __shared__ Vector shared[];
     const Product &product = job.product;
     u8 *panel_of_b = (u8 *)shared, *ring_of_a = panel_of_b + PanelOfB::BYTES;

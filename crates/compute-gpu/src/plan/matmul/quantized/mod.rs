@@ -14,8 +14,8 @@ use crate::abilities::Abilities;
 use crate::plan::dequantize::{self, Rows};
 use crate::plan::{Module, Planner};
 
-/// Past these, expanding the weights once costs less than decoding them again for more rows.
-const MOST_ROWS_BY_FMA: usize = 12;
+/// Past these, expanding 4096 x 14336 weights once cost an H100 less than decoding them again.
+const MOST_ROWS_BY_FMA: usize = 20;
 const MOST_ROWS_BY_TILES: usize = 96;
 
 /// Bounds the expanded weights, and on an H100 still takes 4096 x 14336 in one band.

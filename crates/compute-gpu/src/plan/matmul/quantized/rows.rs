@@ -14,10 +14,13 @@ use crate::plan::{Module, Planner};
 
 /// The rows of `a` that a thread's registers hold.
 pub(super) const MOST_ROWS: usize = 2;
+/// On an H100, two were up to a fifth slower, and eight faster only for the largest matrices.
 const LINES: usize = 4;
 const MOST_THREADS: usize = 512;
-/// Short rows are taken by enough groups to make a block of about this many threads.
+/// Short rows are taken by enough groups to make a block of about this many threads. On an
+/// H100, 256 were 3% slower.
 const USUAL_THREADS: usize = 128;
+/// As many as an H100 has registers for. With fewer registers each, the kernel was 10% slower.
 const THREADS_PER_UNIT: usize = 512;
 
 parameters! {

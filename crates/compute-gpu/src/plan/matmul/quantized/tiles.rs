@@ -15,8 +15,9 @@ use crate::plan::{Module, Planner};
 const THREADS: u32 = 256;
 const COLUMNS: usize = 32;
 /// k is cut until each compute unit has about this many blocks, but into no shorter parts.
-const BLOCKS_PER_UNIT: usize = 2;
-const LEAST_PART_DEPTH: usize = 1024;
+/// On an H100 that was within a tenth of the best cut, from 2048 x 512 to 14336 x 4096.
+const BLOCKS_PER_UNIT: usize = 3;
+const LEAST_PART_DEPTH: usize = 512;
 
 parameters! {
     struct Parameters {

@@ -16,6 +16,9 @@ pub(super) const DEPTH: usize = 256;
 /// A stage has up to 2048 lines, and the kernel counts their bytes in 31 bits.
 const LONGEST_STRIDE: u64 = 1 << 19;
 
+/// On an H100 these saved up to 1 us for one row, and twice as many cost as much.
+const PREFETCHED_STAGES: u32 = 2;
+
 pub(super) struct Weights {
     pub(super) format: BlockFormat,
     pub(super) rows: Rows,
@@ -33,9 +36,10 @@ pub(super) struct Stretches {
     prefetched: u32,
 }
 
-/// The stages in shared memory. Other cards than NVIDIA's hold the next one in registers.
+/// The stages in shared memory. On an H100 a third was as often slower as faster. Other cards than
+/// NVIDIA's hold the next one in registers.
 pub(super) fn stages(unit: TileUnit) -> usize {
-    if unit == TileUnit::Mma { 3 } else { 1 }
+    if unit == TileUnit::Mma { 2 } else { 1 }
 }
 
 impl Weights {
@@ -73,7 +77,7 @@ impl Weights {
             vectors: vectors as u32,
             pitch: pitch as u32,
             stage_bytes: (16 * (lines * pitch + 1)) as u32,
-            prefetched: 2,
+            prefetched: PREFETCHED_STAGES,
         }
     }
 }
