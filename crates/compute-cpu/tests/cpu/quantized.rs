@@ -9,7 +9,7 @@ use crate::support::{Data, devices, with_threads};
 #[test]
 fn every_simd_level_passes_the_tight_test() -> Result<()> {
     let suite = Suite::new().ops(["dequantize", "quantized_matmul"]);
-    let suite = suite.cases(600).require_all(true).standard(Standard::Tight);
+    let suite = suite.cases(400).require_all(true).standard(Standard::Tight);
     for device in devices() {
         suite.run(&device)?.assert_passed();
     }

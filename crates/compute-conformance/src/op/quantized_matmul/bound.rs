@@ -60,11 +60,12 @@ pub(super) fn allowed(problem: &Problem, op: &QuantizedMatmul) -> Result<Vec<All
     let (arithmetic, narrow) = (Arithmetic(op.y().dtype()), narrow_dtype(op));
     let summing = (k as f64 + 8.0) * arithmetic.roundoff();
     let blocks = problem.input(op.w()).dense_bytes()?;
+    let a = problem.input(op.a()).values();
     let rows: Vec<_> = (0..op.m())
         .map(|row| {
-            let a = problem.input(op.a()).row(row);
+            let a = &a[row * k..][..k];
             let total: f64 = a.iter().copied().map(magnitude).sum();
-            (activation_errors(op, &a), a, total)
+            (activation_errors(op, a), a, total)
         })
         .collect();
 
