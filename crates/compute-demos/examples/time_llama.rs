@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use compute_demos::llama::{CHUNK, Config, Decoder, Llama};
 use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
-use compute_dispatch::{DType, Device};
+use compute_dispatch::{ActivationRounding, BlockFormat, DType, Device};
 use serde_json::{Value, json};
 
 const LLAMA_1B: &str = include_str!("../tests/data/llama-3.2-1b.json");
@@ -25,6 +25,8 @@ fn main() -> Result<()> {
     let device = &compute_dispatch::device(&args.next().unwrap_or("auto".into()))?;
     let word = args.next().unwrap_or_default();
     let dense = || Weights::seeded(1, device, DType::BF16);
+    let q4_k = || Weights::seeded_blocks(1, device, DType::BF16, BlockFormat::Q4K);
+    let rounding = || q4_k().with_rounding(ActivationRounding::Bits8);
     let cases: &[(&str, &dyn Fn() -> Result<Value>)] = &[
         // The device keeps one peak of its memory, so the case that reads it comes first.
         ("8b bf16 prefill 8192", &|| {
@@ -35,6 +37,10 @@ fn main() -> Result<()> {
             decode(&load(LLAMA_1B, dense())?, 32768)
         }),
         ("8b bf16 token", &|| decode(&load(LLAMA_8B, dense())?, 1024)),
+        ("8b q4_k token", &|| decode(&load(LLAMA_8B, q4_k())?, 1024)),
+        ("8b q4_k token, 8-bit activations", &|| {
+            decode(&load(LLAMA_8B, rounding())?, 1024)
+        }),
     ];
     for (name, case) in cases.iter().filter(|(name, _)| name.contains(&word)) {
         let mut line = case().context(*name)?;

@@ -1,8 +1,10 @@
 //! The files of a model, from a folder or the Hugging Face hub.
 
+use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use memmap2::Mmap;
 use serde_json::json;
 
 use crate::hub::Repository;
@@ -88,6 +90,14 @@ impl ModelFiles {
         let path = Path::new(&self.name).join(file);
         path.symlink_metadata().is_ok().then_some(path)
     }
+}
+
+/// The bytes of a file of weights, which are read as they are used.
+pub fn map(path: &Path) -> Result<Mmap> {
+    let name = path.display();
+    let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
+    // SAFETY: model files are not changed in place; a download is renamed over the old one.
+    unsafe { Mmap::map(&file) }.with_context(|| format!("cannot read {name}"))
 }
 
 /// Some names come from the model's own files, and a download is written where its name leads.

@@ -15,6 +15,11 @@ pub struct Generation {
 }
 
 impl Generation {
+    /// With the token that starts a text, and those that end it.
+    pub fn new(start: Option<u32>, ends: Vec<u32>) -> Self {
+        Self { start, ends }
+    }
+
     /// Reads `generation_config.json`. An older model has these settings in its `config`.
     pub fn read(files: &ModelFiles, config: &Settings) -> Result<Self> {
         let own = files.optional_settings("generation_config.json")?;

@@ -8,6 +8,7 @@ pub mod bert;
 pub mod cli;
 pub mod files;
 pub mod generation;
+pub mod gguf;
 pub mod gpt2;
 pub mod head;
 mod hub;

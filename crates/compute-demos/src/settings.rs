@@ -1,4 +1,4 @@
-//! One JSON file of a model's settings. Every error names the file and the setting.
+//! One file of a model's settings, as JSON. Every error names the file and the setting.
 
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -24,6 +24,16 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 impl Settings {
+    /// Settings that came from `file` in another form.
+    pub fn new(file: String, values: Map<String, Value>) -> Self {
+        Self { file, values }
+    }
+
+    /// Where they came from.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     /// The settings in a file.
     pub fn read(path: &Path) -> Result<Self> {
         let (file, values) = (path.display().to_string(), read_json(path)?);
@@ -119,8 +129,16 @@ impl Settings {
 
     /// Refuses any setting but those that are `known`.
     pub fn refuse_others(&self, known: &[&str]) -> Result<()> {
+        self.refuse_others_under("", known)
+    }
+
+    /// Refuses any setting that starts with `prefix`, unless the rest of its name is `known`.
+    pub fn refuse_others_under(&self, prefix: &str, known: &[&str]) -> Result<()> {
         let mut given = self.values.iter().filter(|(_, value)| !is_empty(value));
-        let other = given.find(|(key, _)| !known.contains(&key.as_str()));
+        let other = given.find(|(key, _)| {
+            key.strip_prefix(prefix)
+                .is_some_and(|rest| !known.contains(&rest))
+        });
         other.map_or(Ok(()), |(key, _)| self.refuse(key))
     }
 

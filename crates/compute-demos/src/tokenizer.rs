@@ -46,6 +46,12 @@ impl Tokenizer {
         Ok(tokenizer)
     }
 
+    /// The tokenizer that the text of a `tokenizer.json` describes.
+    pub fn from_json(json: &str) -> Result<Self> {
+        let (inner, settings) = (parse(json)?, Settings::default());
+        Ok(Self { inner, settings })
+    }
+
     /// The tokens of `text`, with any that the model wants around them.
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
         check_size(text)?;

@@ -1,17 +1,19 @@
 //! Named weights, put on a device in one dtype.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use compute_dispatch::{DType, Device, Tensor};
+use compute_dispatch::{
+    ActivationRounding, BlockFormat, DType, Device, QuantizedMatmulOptions, QuantizedTensor, Tensor,
+};
 use memmap2::Mmap;
 use safetensors::tensor::TensorInfo;
 use safetensors::{Dtype, SafeTensors};
 
-use crate::files::ModelFiles;
-use crate::matrix::Matrix;
+use crate::files::{self, ModelFiles};
+use crate::gguf::{Encoding, Gguf, own_name};
+use crate::matrix::{Matrix, random_blocks};
 use crate::settings::Settings;
 
 /// Where a model gets its weights.
@@ -19,6 +21,7 @@ use crate::settings::Settings;
 pub struct Weights {
     device: Device,
     dtype: DType,
+    rounding: ActivationRounding,
     source: Source,
 }
 
@@ -26,7 +29,9 @@ pub struct Weights {
 enum Source {
     /// One file or several shards, and the path that stands for them all.
     Files(PathBuf, Vec<WeightFile>),
-    Random,
+    Gguf(Gguf),
+    /// With the format of the matrices, if they are quantised.
+    Random(Option<BlockFormat>),
 }
 
 #[derive(Debug)]
@@ -53,47 +58,102 @@ impl Weights {
         } else {
             vec![WeightFile::open(&path)?]
         };
-        Ok(Self {
-            device: device.clone(),
-            dtype,
-            source: Source::Files(path, shards),
-        })
+        Ok(Self::new(Source::Files(path, shards), device, dtype))
+    }
+
+    /// The tensors of a GGUF file, by the names that transformers has for them.
+    pub fn from_gguf(file: Gguf, device: &Device, dtype: DType) -> Self {
+        Self::new(Source::Gguf(file), device, dtype)
     }
 
     /// Random weights of any name and shape. One seed gives the same model on every device.
     pub fn seeded(seed: u64, device: &Device, dtype: DType) -> Self {
         device.set_seed(seed);
+        Self::new(Source::Random(None), device, dtype)
+    }
+
+    /// Like [`Weights::seeded`], with each [`Matrix`] in `format`.
+    pub fn seeded_blocks(seed: u64, device: &Device, dtype: DType, format: BlockFormat) -> Self {
+        device.set_seed(seed);
+        Self::new(Source::Random(Some(format)), device, dtype)
+    }
+
+    fn new(source: Source, device: &Device, dtype: DType) -> Self {
         Self {
             device: device.clone(),
             dtype,
-            source: Source::Random,
+            rounding: ActivationRounding::None,
+            source,
         }
+    }
+
+    /// Lets products with quantised matrices round their activations.
+    pub fn with_rounding(self, rounding: ActivationRounding) -> Self {
+        Self { rounding, ..self }
     }
 
     /// Whether a file has a tensor called `name`.
     pub fn has(&self, name: &str) -> bool {
-        let has = |file: &WeightFile| file.tensors.contains_key(name);
-        matches!(&self.source, Source::Files(_, files) if files.iter().any(has))
+        match &self.source {
+            Source::Files(_, files) => files.iter().any(|file| file.tensors.contains_key(name)),
+            Source::Gguf(file) => file.has(&own_name(name)),
+            Source::Random(_) => false,
+        }
     }
 
     /// The tensor called `name`, which must have `shape` and be finite.
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
-        let Source::Files(path, files) = &self.source else {
-            let is_norm_weight = shape.len() == 1 && name.ends_with("weight");
-            let centre = f64::from(is_norm_weight);
-            let range = centre - 0.05..centre + 0.05;
-            return Ok(Tensor::uniform(&self.device, DType::F32, shape, range)?.cast(self.dtype)?);
-        };
-        let failure = |path: &Path| format!("cannot load `{name}` from {}", path.display());
-        let file = files.iter().find(|file| file.tensors.contains_key(name));
-        let file = file.with_context(|| format!("{}: it has no such tensor", failure(path)))?;
-        let load = || self.convert(&file.upload(&self.device, name, shape)?);
-        load().with_context(|| failure(&file.path))
+        match &self.source {
+            Source::Files(path, files) => {
+                let file = files.iter().find(|file| file.tensors.contains_key(name));
+                let file = file
+                    .with_context(|| format!("{}: it has no such tensor", failure(name, path)))?;
+                let load = || self.convert(&file.upload(&self.device, name, shape)?);
+                load().with_context(|| failure(name, &file.path))
+            }
+            Source::Gguf(file) => match self.load_gguf(file, name, shape)? {
+                Matrix::Dense(tensor) => Ok(tensor),
+                Matrix::Quantized(blocks, _) => Ok(blocks.dequantize(self.dtype)?),
+            },
+            Source::Random(_) => {
+                let is_norm_weight = shape.len() == 1 && name.ends_with("weight");
+                let centre = f64::from(is_norm_weight);
+                let range = centre - 0.05..centre + 0.05;
+                Ok(Tensor::uniform(&self.device, DType::F32, shape, range)?.cast(self.dtype)?)
+            }
+        }
     }
 
-    /// Like [`Weights::get`], for the weight of a linear layer or a table of words.
+    /// Like [`Weights::get`], but quantised weights stay so.
     pub fn matrix(&self, name: &str, shape: [usize; 2]) -> Result<Matrix> {
-        Ok(Matrix(self.get(name, &shape)?))
+        match self.source {
+            Source::Gguf(ref file) => self.load_gguf(file, name, &shape),
+            Source::Random(Some(format)) => Ok(Matrix::Quantized(
+                random_blocks(&self.device, format, shape)?,
+                self.rounding,
+            )),
+            _ => Ok(Matrix::Dense(self.get(name, &shape)?)),
+        }
+    }
+
+    fn load_gguf(&self, file: &Gguf, name: &str, shape: &[usize]) -> Result<Matrix> {
+        let (name, device) = (&own_name(name), &self.device);
+        let load = || match (file.tensor(name, shape)?, shape) {
+            ((Encoding::Float(dtype), bytes), _) => Ok(Matrix::Dense(
+                self.convert(&Tensor::from_bytes(device, dtype, bytes, shape)?)?,
+            )),
+            ((Encoding::Blocks(format), bytes), &[n, k]) => {
+                let blocks = QuantizedTensor::from_bytes(device, format, bytes, [n, k])?;
+                // A scale that is not finite spoils its row's sum.
+                let ones = Tensor::full(device, self.dtype, &[1, k], 1.0)?;
+                let sums =
+                    ones.quantized_matmul(&blocks, QuantizedMatmulOptions::new().f32_output())?;
+                ensure!(is_finite(&sums)?, "it holds a NaN or an infinity");
+                Ok(Matrix::Quantized(blocks, self.rounding))
+            }
+            _ => bail!("it is quantised, but is not a matrix"),
+        };
+        load().with_context(|| failure(name, &file.path))
     }
 
     fn convert(&self, stored: &Tensor) -> Result<Tensor> {
@@ -107,6 +167,10 @@ impl Weights {
         }
         Ok(tensor)
     }
+}
+
+fn failure(name: &str, path: &Path) -> String {
+    format!("cannot load `{name}` from {}", path.display())
 }
 
 /// A mean is finite if all its terms are, and unlike a sum it fits their dtype.
@@ -127,10 +191,7 @@ fn plain_name(name: &str) -> String {
 
 impl WeightFile {
     fn open(path: &Path) -> Result<Self> {
-        let name = path.display();
-        let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
-        // SAFETY: model files are not changed in place; a download is renamed over the old one.
-        let bytes = unsafe { Mmap::map(&file) }.with_context(|| format!("cannot read {name}"))?;
+        let (name, bytes) = (path.display(), files::map(path)?);
         let (header, metadata) = SafeTensors::read_metadata(&bytes)
             .with_context(|| format!("{name} is damaged; delete it, and fetch it again"))?;
         // Of two names that come to the same, the shorter is taken.

@@ -5,7 +5,7 @@ use anyhow::Result;
 use compute_demos::llama::{Config, Decoder, Llama};
 use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
-use compute_dispatch::{DType, Device, device};
+use compute_dispatch::{BlockFormat, DType, Device, device};
 use serde_json::json;
 
 const PROMPT: [u32; 7] = [3, 1, 4, 1, 5, 9, 2];
@@ -70,7 +70,9 @@ fn passes_on(name: &str) -> Result<()> {
         // Four ops come before the two layers of ten, and the logits and their choice take three.
         assert_eq!(ops.len(), 4 + 2 * 10 + 3, "{ops:?}");
     }
-    Ok(())
+    let quantised =
+        |device: &Device| Weights::seeded_blocks(1, device, DType::F32, BlockFormat::Q8_0);
+    agrees_with_the_reference(tested, quantised, 1e-5)
 }
 
 fn passes_on_a_simulated(card: &str) {

@@ -9,13 +9,14 @@ use clap::Parser;
 use compute_demos::cli::RunArgs;
 use compute_demos::files::ModelFiles;
 use compute_demos::generation::Generation;
+use compute_demos::gguf::{self, Gguf};
 use compute_demos::gpt2::{self, Gpt2};
 use compute_demos::llama::{self, Llama};
 use compute_demos::settings::Settings;
 use compute_demos::text::tell;
 use compute_demos::tokenizer::Tokenizer;
 use compute_demos::weights::Weights;
-use compute_dispatch::Device;
+use compute_dispatch::{ActivationRounding, Device};
 use serde_json::json;
 
 /// Continues a prompt with the likeliest token each time, and prints the text as it comes
@@ -24,26 +25,43 @@ use serde_json::json;
 struct Args {
     #[command(flatten)]
     run: RunArgs,
-    /// A GPT-2, Llama, Mistral or Qwen2 model: its id on the Hugging Face hub, or a folder
+    /// A GPT-2, Llama, Mistral or Qwen2 model: its id on the Hugging Face hub, a folder, or a GGUF file
     #[arg(
         long,
-        value_name = "ID_OR_DIR",
+        value_name = "ID_OR_DIR_OR_GGUF",
         default_value = "openai-community/gpt2"
     )]
     model: String,
     /// How many tokens to add, unless the model ends the text sooner
     #[arg(long, value_name = "N", default_value_t = 24)]
     tokens: usize,
+    /// Let products with quantised weights round their activations to 8 bits, which may be faster
+    #[arg(long)]
+    round_activations: bool,
     /// The start of the text
     prompt: String,
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    args.run.run(|device| generate(&args, device))
+    args.run.run(|device| match Gguf::is_named_by(&args.model) {
+        true => from_gguf(&args, device),
+        false => from_safetensors(&args, device),
+    })
 }
 
-fn generate(args: &Args, device: &Device) -> Result<()> {
+fn from_gguf(args: &Args, device: &Device) -> Result<()> {
+    let file = Gguf::open(args.model.as_ref())?;
+    let config = llama::Config::from_gguf(&file)?;
+    let text = Text::new(args, gguf::tokenizer(&file)?, gguf::generation(&file)?)?;
+    let mut weights = Weights::from_gguf(file, device, args.run.dtype);
+    if args.round_activations {
+        weights = weights.with_rounding(ActivationRounding::Bits8);
+    }
+    run_llama(&text, &Llama::load(&config, &weights)?)
+}
+
+fn from_safetensors(args: &Args, device: &Device) -> Result<()> {
     let files = ModelFiles::new(&args.model)?;
     let settings = files.config(&[&["gpt2"][..], &llama::MODEL_TYPES].concat())?;
     // The weights are the largest download, so all that may be refused is read before them.

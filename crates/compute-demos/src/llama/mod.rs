@@ -3,6 +3,7 @@
 mod config;
 mod decoder;
 mod frequencies;
+mod gguf;
 mod memory;
 mod model;
 mod projection;

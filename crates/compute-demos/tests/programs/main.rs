@@ -3,6 +3,7 @@
 mod bad_input;
 mod embed_settings;
 mod generate_settings;
+mod gguf;
 mod hub;
 mod llama_settings;
 mod model;
