@@ -109,6 +109,20 @@ fn smollm2_gives_the_expected_tokens() {
     }
 }
 
+#[test]
+#[ignore = "needs the folder that tools/make_gguf.py writes, in SMOLLM2_GGUF"]
+fn gguf_files_give_the_tokens_of_their_dequantised_weights() {
+    let folder = std::env::var("SMOLLM2_GGUF").unwrap();
+    let expected: Value = serde_json::from_str(include_str!("data/smollm2.json")).unwrap();
+    for format in ["q8_0", "q4_0"] {
+        for case in expected["cases"].as_array().unwrap() {
+            let found = continuation(&format!("{folder}/{format}.gguf"), case);
+            println!("{format}: {}", found["text"]);
+            assert_eq!(found, continuation(&format!("{folder}/{format}"), case));
+        }
+    }
+}
+
 /// What `model` makes of a case's prompt, in as many tokens as the case has.
 fn continuation(model: &str, case: &Value) -> Value {
     let count = case["new_tokens"].as_array().unwrap().len().to_string();
