@@ -35,14 +35,15 @@ KINDS = [("matmul_nk", "bf16"), ("matmul", "f16"), ("matmul_nk", "f16"), ("matmu
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("compute", help="the path of the compute program")
-    compute = parser.parse_args().compute
+    parser.add_argument("--rows", type=int, nargs="+", default=ROWS, help="the values of m")
+    args = parser.parse_args()
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
     torch.cuda.set_stream(torch.cuda.Stream())
     shares: dict[int, list[tuple[float, Cell]]] = defaultdict(list)
     for turn, (op, dtype) in enumerate(KINDS):
-        shapes = [f"{m}x{layer}" for layer in LAYERS[turn :: len(KINDS)] for m in ROWS]
+        shapes = [f"{m}x{layer}" for layer in LAYERS[turn :: len(KINDS)] for m in args.rows]
         group = Group(op, dtype, ",".join([*shapes, "4096x4096x4096"]), "own")
-        for cell, ours in our_times(compute, group).items():
+        for cell, ours in our_times(args.compute, group).items():
             shares[int(cell.shape.split("x")[0])].append((torch_time(cell) / ours, cell))
     print("\n| rows | cuBLAS's time over ours | least | at |\n|--:|--:|--:|---|")
     for rows, cells in sorted(shares.items()):
