@@ -125,6 +125,13 @@ impl<'a> Line<'a> {
         Ok(Values::Copied(values))
     }
 
+    /// The bits of one element.
+    #[inline]
+    pub fn bits_at<T: Pod>(self, index: usize) -> T {
+        // SAFETY: this is one of the line's elements.
+        unsafe { *self.part(index..index + 1).typed::<T>().0 }
+    }
+
     pub fn copy_bits<T: Pod>(self, to: &mut [T]) {
         assert_eq!(to.len(), self.len);
         // SAFETY: only this line's elements are read, and `to` cannot overlap a shared line.

@@ -149,6 +149,12 @@ impl<'a> Output<'a> {
         self.0.address(position)
     }
 
+    /// # Safety
+    /// `layout` addresses only elements that this tensor's does, and each only once.
+    pub unsafe fn with_layout(self, layout: &'a Layout) -> Self {
+        Self(Input { layout, ..self.0 })
+    }
+
     /// As [`Input::spans`].
     ///
     /// # Safety

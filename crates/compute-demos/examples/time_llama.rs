@@ -7,6 +7,7 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use compute_demos::choice::Choice;
 use compute_demos::llama::{CHUNK, Config, Decoder, Llama};
 use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
@@ -80,7 +81,7 @@ fn median_ms(
 }
 
 fn decode(model: &Llama, capacity: usize) -> Result<Value> {
-    let mut decoder = Decoder::start(model, &tokens(PROMPT), capacity - PROMPT)?;
+    let mut decoder = Decoder::start(model, &tokens(PROMPT), capacity - PROMPT, Choice::default())?;
     let time = median_ms(&mut decoder, STEPS, |_| Ok(()))?;
     let ops = decoder.graph().map(|graph| graph.ops().len());
     Ok(json!({"median_ms": time, "tokens_per_second": 1e3 / time, "ops": ops}))
@@ -89,7 +90,7 @@ fn decode(model: &Llama, capacity: usize) -> Result<Value> {
 /// The scratch is all the memory that was needed beside the weights and the cache.
 fn prefill(device: &Device, model: &Llama, length: usize) -> Result<Value> {
     let prompt = tokens(length);
-    let mut decoder = Decoder::start(model, &prompt, 0)?;
+    let mut decoder = Decoder::start(model, &prompt, 0, Choice::default())?;
     let time = median_ms(&mut decoder, 5, |decoder| decoder.restart(&prompt, CHUNK))?;
     let memory = device
         .memory_stats()?

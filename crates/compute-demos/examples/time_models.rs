@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use compute_demos::bert::{self, Bert};
+use compute_demos::choice::Choice;
 use compute_demos::gpt2::{self, Gpt2};
 use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
@@ -102,7 +103,7 @@ fn minilm(device: &Device, dtype: DType, texts: usize, runs: usize) -> Result<(f
 fn gpt2(device: &Device, dtype: DType, steps: usize) -> Result<(f64, Vec<Vec<f32>>)> {
     let config = gpt2::Config::read(&Settings::parse(include_str!("../tests/data/gpt2.json"))?)?;
     let model = Gpt2::load(&config, &Weights::seeded(SEED, device, dtype))?;
-    let mut decoder = model.decoder(&tokens(PROMPT), steps)?;
+    let mut decoder = model.decoder(&tokens(PROMPT), steps, Choice::default())?;
     let mut logits = Vec::new();
     let time = median_us(steps, || {
         decoder.next_token()?;

@@ -1,23 +1,34 @@
 //! A language model's settings for generating text.
 
-use anyhow::{Context, Result};
+use std::ops::RangeInclusive;
+
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::files::ModelFiles;
 use crate::settings::Settings;
-use crate::text::tell;
 
-/// How a text starts and ends.
+/// The values of `repetition_penalty` that are obeyed.
+pub(crate) const PENALTIES: RangeInclusive<f64> = 1.0..=1e6;
+
+/// How a text starts, goes on and ends.
 #[derive(Debug)]
 pub struct Generation {
     start: Option<u32>,
     ends: Vec<u32>,
+    pub(crate) repetition_penalty: f64,
+    pub(crate) would_sample: bool,
 }
 
 impl Generation {
     /// With the token that starts a text, and those that end it.
     pub fn new(start: Option<u32>, ends: Vec<u32>) -> Self {
-        Self { start, ends }
+        Self {
+            start,
+            ends,
+            repetition_penalty: 1.0,
+            would_sample: false,
+        }
     }
 
     /// Reads `generation_config.json`. An older model has these settings in its `config`.
@@ -28,7 +39,7 @@ impl Generation {
         settings.refuse_changes(&json!({
             "num_beams": 1, "num_beam_groups": 1, "num_return_sequences": 1,
             "penalty_alpha": 0, "dola_layers": null, "guidance_scale": 1,
-            "repetition_penalty": 1, "encoder_repetition_penalty": 1,
+            "encoder_repetition_penalty": 1,
             "no_repeat_ngram_size": 0, "encoder_no_repeat_ngram_size": 0,
             "bad_words_ids": null, "force_words_ids": null, "constraints": null,
             "suppress_tokens": null, "begin_suppress_tokens": null, "sequence_bias": null,
@@ -37,15 +48,19 @@ impl Generation {
             "stop_strings": null, "max_time": null,
             "token_healing": false, "watermarking_config": null,
         }))?;
-        if settings.get_or("do_sample", false)? {
-            tell("warning: the model sets `do_sample`, but this program takes the likeliest token");
-        }
+        let repetition_penalty = settings.get_or("repetition_penalty", 1.0)?;
+        ensure!(
+            PENALTIES.contains(&repetition_penalty),
+            "the model's `repetition_penalty` is {repetition_penalty}, but must lie in {PENALTIES:?}"
+        );
         let ends = settings.list("eos_token_id")?;
         Ok(Self {
             start: settings
                 .get("bos_token_id")?
                 .or(config.get("bos_token_id")?),
             ends: ends.or(config.list("eos_token_id")?).unwrap_or_default(),
+            repetition_penalty,
+            would_sample: settings.get_or("do_sample", false)?,
         })
     }
 

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use compute_dispatch::{Activation, DType, Graph, SoftmaxOptions, Tensor};
 use serde_json::json;
 
+use crate::choice::{Choice, Chooser};
 use crate::layers::{LayerNorm, Linear, activation, attend, check_heads, mask_value};
 use crate::settings::Settings;
 use crate::weights::Weights;
@@ -106,6 +107,7 @@ pub struct Decoder<'a> {
     position: Tensor,
     length: usize,
     logits: Tensor,
+    chooser: Chooser,
     graph: Option<Graph>,
     is_first: bool,
 }
@@ -156,7 +158,12 @@ impl Gpt2 {
     }
 
     /// Reads `prompt`, leaving room for `new_tokens` more.
-    pub fn decoder(&self, prompt: &[u32], new_tokens: usize) -> Result<Decoder<'_>> {
+    pub fn decoder(
+        &self,
+        prompt: &[u32],
+        new_tokens: usize,
+        choice: Choice,
+    ) -> Result<Decoder<'_>> {
         let (device, dtype) = (self.words.device(), self.words.dtype());
         let ([context, width], length) = (self.positions.dims()?, prompt.len());
         ensure!(length > 0, "the prompt has no tokens");
@@ -178,8 +185,10 @@ impl Gpt2 {
         let [tokens, positions] =
             [prompt, &positions].map(|x| Tensor::from_slice(device, x, &[length]));
         let token = Tensor::zeros(device, DType::U32, &[1])?;
+        let chooser = Chooser::new(choice, device, self.outputs.shape()[0])?;
         Ok(Decoder {
-            logits: self.forward(&tokens?, &positions?, &cache, &token)?,
+            logits: self.forward(&tokens?, &positions?, &cache, &chooser, &token)?,
+            chooser,
             position: Tensor::zeros(device, DType::U32, &[1])?,
             model: self,
             cache,
@@ -190,12 +199,13 @@ impl Gpt2 {
         })
     }
 
-    /// Adds `tokens` to the cache, writes the likeliest next one to `next`, and gives the logits.
+    /// Adds `tokens` to the cache, writes the next one to `next`, and gives the logits.
     fn forward(
         &self,
         tokens: &Tensor,
         positions: &Tensor,
         cache: &Cache,
+        chooser: &Chooser,
         next: &Tensor,
     ) -> Result<Tensor> {
         let [_, width] = self.words.dims()?;
@@ -229,13 +239,14 @@ impl Gpt2 {
         let last = |x: &Tensor| x.narrow(0, tokens.len() - 1, 1);
         let x = self.norm.of_sum(&last(&x)?, &last(&update)?)?.normalized;
         let logits = x.matmul(&self.outputs.t()?)?;
-        logits.argmax_into(1, next)?;
+        chooser.note(tokens)?;
+        chooser.choose_into(&logits, next)?;
         Ok(logits)
     }
 }
 
 impl Decoder<'_> {
-    /// The likeliest next token, which becomes part of the text.
+    /// The next token, which becomes part of the text.
     pub fn next_token(&mut self) -> Result<u32> {
         // Reading the prompt has already chosen the first.
         if !std::mem::take(&mut self.is_first) {
@@ -249,7 +260,7 @@ impl Decoder<'_> {
         Ok(self.logits.cast(DType::F32)?.to_vec()?)
     }
 
-    /// The logit of the latest token, which is NaN if any is.
+    /// The largest of those logits, which is NaN if any is.
     pub fn best_logit(&self) -> Result<f32> {
         Ok(self.logits.max(1)?.cast(DType::F32)?.to_scalar()?)
     }
@@ -266,7 +277,10 @@ impl Decoder<'_> {
             return Ok(graph.replay()?);
         }
         let (token, position) = (&self.token, &self.position);
-        let step = || self.model.forward(token, position, &self.cache, token);
+        let step = || {
+            self.model
+                .forward(token, position, &self.cache, &self.chooser, token)
+        };
         let (graph, logits) = token.device().record(step)?;
         (self.graph, self.logits) = (Some(graph), logits);
         Ok(())

@@ -5,6 +5,7 @@
 
 mod batch;
 pub mod bert;
+pub mod choice;
 pub mod cli;
 pub mod files;
 pub mod generation;
@@ -18,6 +19,7 @@ pub mod matrix;
 // The `compute` program ends in the same way, but has no library to share this from.
 #[path = "../../compute-cli/src/out_of_memory.rs"]
 mod out_of_memory;
+pub mod sampling_args;
 pub mod sentence;
 pub mod settings;
 pub mod text;

@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 use compute_demos::bert::{self, Bert};
+use compute_demos::choice::Choice;
 use compute_demos::gpt2::{self, Gpt2};
 use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
@@ -71,9 +72,9 @@ fn agrees_with_the_reference(name: &str) -> Result<()> {
     }
 
     let (model, oracle, mut text) = (gpt2(tested)?, gpt2(reference)?, vec![3, 1, 4]);
-    let mut decoder = model.decoder(&text, 9)?;
+    let mut decoder = model.decoder(&text, 9, Choice::default())?;
     for _ in 0..9 {
-        let mut from_scratch = oracle.decoder(&text, 1)?;
+        let mut from_scratch = oracle.decoder(&text, 1, Choice::default())?;
         let token = decoder.next_token()?;
         assert_close(&decoder.logits()?, &from_scratch.logits()?);
         assert_eq!(token, from_scratch.next_token()?);

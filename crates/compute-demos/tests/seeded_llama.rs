@@ -2,6 +2,7 @@
 //! on any device.
 
 use anyhow::Result;
+use compute_demos::choice::Choice;
 use compute_demos::llama::{Config, Decoder, Llama};
 use compute_demos::settings::Settings;
 use compute_demos::weights::Weights;
@@ -34,11 +35,11 @@ fn agrees_with_the_reference(
     let oracle = llama(&seeded(&device("reference")?))?;
     let model = llama(&seeded(tested))?;
     // The cache starts with another text in it.
-    let mut decoder = Decoder::start(&model, &[7; PROMPT.len()], STEPS)?;
+    let mut decoder = Decoder::start(&model, &[7; PROMPT.len()], STEPS, Choice::default())?;
     decoder.restart(&PROMPT, 4)?;
     let mut text = PROMPT.to_vec();
     for _ in 0..STEPS {
-        let expected = Decoder::start(&oracle, &text, 0)?.logits()?;
+        let expected = Decoder::start(&oracle, &text, 0, Choice::default())?.logits()?;
         let (token, found) = (decoder.next_token()?, decoder.logits()?);
         let is_close = |(a, b): (&f32, &f32)| (a - b).abs() < bound;
         assert!(
@@ -55,7 +56,7 @@ fn agrees_with_the_reference(
 /// The names of the ops in the graph of a step, with any that the device added.
 fn ops(weights: &Weights) -> Result<Vec<&'static str>> {
     let model = llama(weights)?;
-    let mut decoder = Decoder::start(&model, &PROMPT, STEPS)?;
+    let mut decoder = Decoder::start(&model, &PROMPT, STEPS, Choice::default())?;
     decoder.next_token()?;
     decoder.next_token()?;
     Ok(decoder.graph().unwrap().ops().map(|op| op.name()).collect())

@@ -80,6 +80,6 @@ pub use host::{Float, HostView, HostViewMut, Weight};
 pub use ops::{
     AddNorm, AttentionOptions, Generator, MatmulOptions, NormOptions, RopeOptions, SoftmaxOptions,
 };
-pub use ops::{QuantizedMatmulOptions, QuantizedTensor};
+pub use ops::{Order, QuantizedMatmulOptions, QuantizedTensor, SampleOptions, Sorted};
 pub use routing::{Policy, Reason, Route};
 pub use tensor::Tensor;

@@ -34,9 +34,11 @@ mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
+mod sample;
 mod scatter;
 mod select;
 mod softmax;
+mod sort;
 mod unary;
 mod widening_matmul;
 
@@ -126,9 +128,11 @@ families! {
     Random => random if supports,
     Reduce => reduce if supports,
     Rope => rope,
+    Sample => sample,
     Scatter => scatter,
     Select => select,
     Softmax => softmax,
+    Sort => sort,
     Unary => unary,
     WideningMatmul => widening_matmul if supports,
 }

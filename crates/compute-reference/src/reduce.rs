@@ -32,7 +32,7 @@ fn definition(reduction: Reduction) -> Option<fn(&[f64]) -> Scalar> {
     })
 }
 
-fn argmax(row: &[f64]) -> usize {
+pub(crate) fn argmax(row: &[f64]) -> usize {
     let first_largest = |best, index| if row[index] > row[best] { index } else { best };
     let first_nan = row.iter().position(|x| x.is_nan());
     first_nan.unwrap_or_else(|| (0..row.len()).fold(0, first_largest))

@@ -3,7 +3,7 @@
 use compute_core::{DType, Op, Result};
 
 use super::workload::{Request, Workload};
-use super::{layer, matmul, memory_bound, quantized};
+use super::{layer, matmul, memory_bound, quantized, ranking};
 
 pub fn workloads() -> impl Iterator<Item = &'static Workload> {
     memory_bound::WORKLOADS
@@ -11,6 +11,7 @@ pub fn workloads() -> impl Iterator<Item = &'static Workload> {
         .chain(matmul::WORKLOADS)
         .chain(layer::WORKLOADS)
         .chain(quantized::WORKLOADS)
+        .chain(ranking::WORKLOADS)
 }
 
 /// For names that are written in this program.

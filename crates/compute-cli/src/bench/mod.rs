@@ -6,6 +6,7 @@ mod layer;
 mod matmul;
 mod memory_bound;
 mod quantized;
+mod ranking;
 mod shape;
 mod timing;
 mod verify;
@@ -36,7 +37,8 @@ pub struct BenchArgs {
     #[arg(long, value_delimiter = ',', default_value = "f32")]
     dtype: Vec<DType>,
     /// RxC, or MxKxN or BxMxKxN for a matrix product; several are separated by commas. RoPE and
-    /// the cache write take BATCHxTOKENSxHEADSxSIZE, and attention KVHEADSxGROUPxQUERIESxKEYSxSIZE
+    /// the cache write take BATCHxTOKENSxHEADSxSIZE, attention KVHEADSxGROUPxQUERIESxKEYSxSIZE,
+    /// and top_k RxCxK
     #[arg(long, value_delimiter = ',')]
     shape: Vec<Shape>,
     /// Start each input this many elements into its buffer

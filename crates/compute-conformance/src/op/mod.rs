@@ -16,9 +16,11 @@ mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
+mod sample;
 mod scatter;
 mod select;
 mod softmax;
+mod sort;
 mod unary;
 
 use std::sync::LazyLock;
@@ -50,6 +52,8 @@ static FAMILIES: &[Maker] = &[
     Maker::of::<rope::Rope>(),
     Maker::of::<gated::Gated>(),
     Maker::of::<cache_write::CacheWrite>(),
+    Maker::of::<sort::Sort>(),
+    Maker::of::<sample::Sample>(),
 ];
 
 /// The functions of a [`Family`], as values.

@@ -30,9 +30,11 @@ mod random;
 mod recipe;
 mod reduce;
 mod rope;
+mod sample;
 mod scatter;
 mod select;
 mod softmax;
+mod sort;
 mod unary;
 mod widening_matmul;
 
@@ -68,9 +70,13 @@ pub use random::{Distribution, Random, UniformRange, philox};
 pub(crate) use recipe::{Place, Recipe};
 pub use reduce::{Reduce, Reduction};
 pub use rope::Rope;
+pub use sample::Sample;
 pub use scatter::Scatter;
 pub use select::Select;
 pub use softmax::Softmax;
+pub use sort::Sort;
+#[doc(hidden)]
+pub use sort::SortKeys;
 pub use unary::{Unary, UnaryInPlace};
 pub use widening_matmul::WideningMatmul;
 
@@ -116,7 +122,7 @@ macro_rules! ops {
             #[doc(hidden)]
             pub fn axis(&self, operand: &str, axis: usize) -> Axis {
                 match self {
-                    $(Self::$variant(op) => op.axis(operand, axis),)*
+                    $(Self::$variant(op) => Describe::axis(op, operand, axis),)*
                 }
             }
 
@@ -224,6 +230,10 @@ ops! {
     /// A product with quantised weights. A backend that lacks it gets [`Op::Dequantize`] and a
     /// matmul.
     QuantizedMatmul(QuantizedMatmul),
+    /// A stable sort along an axis, or its first k elements, with their indices.
+    Sort(Sort),
+    /// A choice from each row of logits, by a number that was drawn.
+    Sample(Sample),
 }
 
 impl Op {

@@ -19,9 +19,11 @@ mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
+mod sample;
 mod scatter;
 mod select;
 mod softmax;
+mod sort;
 mod unary;
 
 use compute_core::{Op, Result};
@@ -66,9 +68,11 @@ families! {
     Random => random::{supports, run},
     Reduce => reduce::{supports, run},
     Rope => rope::{supports, run},
+    Sample => sample::{supports, run},
     Scatter => scatter::{supports, run},
     Select => select::{supports, run},
     Softmax => softmax::{supports, run},
+    Sort => sort::{supports, run},
     Unary => unary::{supports, run},
     UnaryInPlace => unary::{supports_in_place, run_in_place},
     WideningMatmul => matmul::{supports_widening, run_widening},

@@ -13,7 +13,7 @@ use compute_demos::sentence::{Prompts, Sentence};
 use compute_demos::text;
 use compute_demos::tokenizer::{self, Tokenizer};
 use compute_demos::weights::Weights;
-use compute_dispatch::{DType, Device, Tensor};
+use compute_dispatch::{DType, Device, Order, Tensor};
 use indicatif::ProgressBar;
 use serde_json::json;
 
@@ -185,21 +185,22 @@ fn print_vectors(vectors: &Tensor, run: &RunArgs) -> Result<()> {
     Ok(())
 }
 
-/// The vectors stay on the device; only each query's scores come back.
+/// The vectors stay on the device; only each query's best scores come back.
 fn search(args: &Args, queries: &Tensor, vectors: &Tensor, lines: &Numbered) -> Result<()> {
     let mut out = io::stdout().lock();
     let mut answers = Vec::new();
     for (index, query) in args.texts.iter().enumerate() {
-        let scores = vectors
-            .matmul(&queries.index_axis(0, index)?)?
-            .to_vec::<f32>()?;
+        let scores = vectors.matmul(&queries.index_axis(0, index)?)?;
+        // NaN is the greatest, so it shows among these if any line has it.
+        let best = scores.top_k(args.top.min(lines.len()), 0, Order::Descending)?;
+        let scores = best.values.to_vec::<f32>()?;
         args.run.check_finite(&scores)?;
-        let mut ranked: Vec<_> = scores.into_iter().zip(lines).collect();
-        ranked.sort_by(|(first, _), (second, _)| second.total_cmp(first));
-        ranked.truncate(args.top);
+        let rows = best.indices.to_vec::<i64>()?;
+        let ranked = scores
+            .into_iter()
+            .zip(rows.into_iter().map(|row| lines[row as usize]));
         if args.run.json {
             let hits = ranked
-                .iter()
                 .map(|(score, (line, text))| json!({"line": line, "score": score, "text": text}));
             answers.push(hits.collect::<Vec<_>>());
             continue;

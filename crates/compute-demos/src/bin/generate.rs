@@ -6,12 +6,14 @@ use std::time::Instant;
 
 use anyhow::{Error, Result};
 use clap::Parser;
+use compute_demos::choice::Choice;
 use compute_demos::cli::RunArgs;
 use compute_demos::files::ModelFiles;
 use compute_demos::generation::Generation;
 use compute_demos::gguf::{self, Gguf};
 use compute_demos::gpt2::{self, Gpt2};
 use compute_demos::llama::{self, Llama};
+use compute_demos::sampling_args::SamplingArgs;
 use compute_demos::settings::Settings;
 use compute_demos::text::tell;
 use compute_demos::tokenizer::Tokenizer;
@@ -19,7 +21,7 @@ use compute_demos::weights::Weights;
 use compute_dispatch::{ActivationRounding, Device};
 use serde_json::json;
 
-/// Continues a prompt with the likeliest token each time, and prints the text as it comes
+/// Continues a prompt, by default with the likeliest token each time, and prints the text as it comes
 #[derive(Debug, Parser)]
 #[command(name = "generate", version)]
 struct Args {
@@ -40,6 +42,8 @@ struct Args {
     round_activations: bool,
     /// The start of the text
     prompt: String,
+    #[command(flatten)]
+    sampling: SamplingArgs,
 }
 
 fn main() -> ExitCode {
@@ -83,13 +87,13 @@ fn from_safetensors(args: &Args, device: &Device) -> Result<()> {
 
 fn run_gpt2(text: &Text, model: &Gpt2) -> Result<()> {
     let start = Instant::now();
-    let mut decoder = model.decoder(&text.prompt, text.args.tokens)?;
+    let mut decoder = model.decoder(&text.prompt, text.args.tokens, text.choice)?;
     text.print(start, || Ok((decoder.next_token()?, decoder.best_logit()?)))
 }
 
 fn run_llama(text: &Text, model: &Llama) -> Result<()> {
     let start = Instant::now();
-    let mut decoder = llama::Decoder::start(model, &text.prompt, text.args.tokens)?;
+    let mut decoder = llama::Decoder::start(model, &text.prompt, text.args.tokens, text.choice)?;
     text.print(start, || Ok((decoder.next_token()?, decoder.best_logit())))
 }
 
@@ -99,6 +103,7 @@ struct Text<'a> {
     prompt: Vec<u32>,
     tokenizer: tokenizers::Tokenizer,
     generation: Generation,
+    choice: Choice,
 }
 
 impl<'a> Text<'a> {
@@ -111,17 +116,19 @@ impl<'a> Text<'a> {
             args,
             prompt,
             tokenizer: tokenizer.inner,
+            choice: args.sampling.choice(&generation),
             generation,
         })
     }
 
-    /// Prints the prompt, and then each token as it comes. `next` gives one, with its logit.
+    /// Prints the prompt, and then each token as it comes. `next` gives one, with the largest logit.
     fn print(&self, start: Instant, mut next: impl FnMut() -> Result<(u32, f32)>) -> Result<()> {
         let Self {
             args,
             prompt,
             tokenizer,
             generation,
+            ..
         } = self;
         let mut out = io::stdout().lock();
         let mut show = |text: &str| match args.run.json {

@@ -1,10 +1,11 @@
-//! Greedy decoding: the prompt is read in chunks, and then each token is one replay of one graph.
+//! Decoding: the prompt is read in chunks, and then each token is one replay of one graph.
 
 use anyhow::{Result, ensure};
 use compute_dispatch::{DType, Graph, Tensor};
 
 use super::memory::{Cache, Input, Scratch};
 use super::model::Llama;
+use crate::choice::{Choice, Chooser};
 
 /// How many tokens of a prompt to read at once. Llama 3 8B in bf16 needs 0.6 GiB for this many.
 pub const CHUNK: usize = 4096;
@@ -20,6 +21,7 @@ pub struct Decoder<'a> {
     successors: Tensor,
     scratch: Scratch,
     logits: Tensor,
+    chooser: Chooser,
     /// The latest token, and then the bits of the largest logit, so that one read gives both.
     choice: Tensor,
     best_logit: f32,
@@ -31,7 +33,12 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     /// Reads `prompt`, leaving room for `new_tokens` more.
-    pub fn start(model: &'a Llama, prompt: &[u32], new_tokens: usize) -> Result<Self> {
+    pub fn start(
+        model: &'a Llama,
+        prompt: &[u32],
+        new_tokens: usize,
+        rule: Choice,
+    ) -> Result<Self> {
         let Llama {
             config,
             device,
@@ -59,6 +66,7 @@ impl<'a> Decoder<'a> {
             successors: Tensor::from_slice(device, &successors, &[capacity, 1])?,
             scratch: Scratch::new(config, device, *dtype, 1)?,
             logits: Tensor::zeros(device, DType::F32, &[1, config.words])?,
+            chooser: Chooser::new(rule, device, config.words)?,
             choice,
             best_logit: f32::NAN,
             graph: None,
@@ -84,6 +92,7 @@ impl<'a> Decoder<'a> {
         self.check_room(prompt.len())?;
         let scratch = Scratch::new(config, device, *dtype, chunk.min(prompt.len()))?;
         (self.length, self.is_first) = (0, true);
+        self.chooser.forget()?;
         for tokens in prompt.chunks(chunk) {
             let (start, count) = (self.length, tokens.len());
             self.length += count;
@@ -95,6 +104,7 @@ impl<'a> Decoder<'a> {
                 positions: Tensor::from_slice(device, &positions, &[count])?,
                 length: self.latest.length.clone(),
             };
+            self.chooser.note(&input.tokens)?;
             let vector = self.model.forward(&input, &self.cache, &scratch)?;
             if self.length == prompt.len() {
                 self.choose(&vector)?;
@@ -103,7 +113,7 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    /// The likeliest next token, which becomes part of the text.
+    /// The next token, which becomes part of the text.
     pub fn next_token(&mut self) -> Result<u32> {
         // Reading the prompt has already chosen the first.
         if !std::mem::take(&mut self.is_first) {
@@ -125,7 +135,7 @@ impl<'a> Decoder<'a> {
         Ok(self.logits.to_vec()?)
     }
 
-    /// The logit of the latest token, which is NaN if any is.
+    /// The largest of those logits, which is NaN if any is.
     pub fn best_logit(&self) -> f32 {
         self.best_logit
     }
@@ -142,6 +152,7 @@ impl<'a> Decoder<'a> {
         length.copy_into(positions)?;
         self.successors
             .gather_rows_into(positions, &length.insert_axis(1)?)?;
+        self.chooser.note(&self.latest.tokens)?;
         self.choose(
             &self
                 .model
@@ -154,7 +165,8 @@ impl<'a> Decoder<'a> {
         self.model
             .outputs
             .product_into(vector, None, &self.logits)?;
-        self.logits.argmax_into(1, &self.latest.tokens)?;
+        self.chooser
+            .choose_into(&self.logits, &self.latest.tokens)?;
         let bits = self.choice.narrow(0, 1, 1)?;
         let best = Tensor::from_buffer(bits.buffer().clone(), DType::F32, *bits.layout())?;
         Ok(self.logits.max_into(1, &best)?)

@@ -72,7 +72,7 @@ fn the_tokens_that_end_a_text_are_obeyed() {
 fn settings_that_change_a_greedy_choice_are_refused_by_name() {
     for (key, neutral, other) in [
         ("num_beams", json!(1), json!(4)),
-        ("repetition_penalty", json!(1.0), json!(1.2)),
+        ("repetition_penalty", json!(1.0), json!(0.5)),
         ("no_repeat_ngram_size", json!(0), json!(2)),
         ("min_new_tokens", json!(null), json!(2)),
         ("suppress_tokens", json!([]), json!([1])),
@@ -93,4 +93,52 @@ fn settings_that_change_a_greedy_choice_are_refused_by_name() {
 fn a_model_that_would_sample_is_told_that_it_does_not() {
     let model = Model::three_words().with(GENERATION, json!({"do_sample": true, "top_p": 0.9}));
     assert!(assert_generates(&mut generate(&model, "2")).contains("`do_sample`"));
+}
+
+fn tokens_with(model: &Model, flags: &str) -> Value {
+    succeed(generate(model, "15").args(flags.split(' '))).0["new_tokens"].take()
+}
+
+#[test]
+fn sampling_follows_its_seed_and_narrows_to_the_likeliest() {
+    for model in [Model::gpt2(), Model::llama(WIDTH, 8, &[])] {
+        let drawn = |seed| tokens_with(&model, &format!("--temperature 50 --seed {seed}"));
+        assert_eq!(drawn(1), drawn(1));
+        assert_ne!(drawn(1), drawn(2));
+        for flags in ["--temperature 0", "--top-k 1", "--temperature 50 --top-p 0"] {
+            assert_eq!(tokens_with(&model, flags), tokens(&model, "15"), "{flags}");
+        }
+    }
+}
+
+#[test]
+fn a_sampling_flag_out_of_range_is_refused_by_name() {
+    for (flag, value) in [
+        ("--temperature", "nan"),
+        ("--top-k", "0"),
+        ("--top-p", "1.1"),
+        ("--repetition-penalty", "0.5"),
+    ] {
+        assert_refused(
+            generate(&Model::three_words(), "2").args([flag, value]),
+            flag,
+        );
+    }
+    assert_refused(
+        generate(&Model::three_words(), "2").args(["--seed", "1"]),
+        "--top-k",
+    );
+}
+
+#[test]
+fn a_repetition_penalty_is_obeyed_unless_a_flag_replaces_it() {
+    let plain = tokens(&Model::gpt2(), "15");
+    let model = Model::gpt2().with(GENERATION, json!({"repetition_penalty": 100}));
+    let penalised = tokens(&model, "15");
+    assert_ne!(penalised, plain);
+    assert_eq!(
+        tokens_with(&Model::gpt2(), "--repetition-penalty 100"),
+        penalised
+    );
+    assert_eq!(tokens_with(&model, "--repetition-penalty 1"), plain);
 }

@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use anyhow::Result;
+use compute_demos::choice::Choice;
 use compute_demos::files::ModelFiles;
 use compute_demos::llama::{Config, Decoder, Llama, MODEL_TYPES};
 use compute_demos::weights::Weights;
@@ -24,7 +25,7 @@ fn llama(biases: &[&str], settings: Value) -> Model {
 
 /// The first `count` tokens after `prompt`, each with its logits.
 pub fn steps(model: &Llama, prompt: &[u32], count: usize) -> Result<Vec<(u32, Vec<f32>)>> {
-    let mut decoder = Decoder::start(model, prompt, count)?;
+    let mut decoder = Decoder::start(model, prompt, count, Choice::default())?;
     (0..count)
         .map(|_| Ok((decoder.next_token()?, decoder.logits()?)))
         .collect()

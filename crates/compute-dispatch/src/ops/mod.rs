@@ -17,9 +17,11 @@ mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
+mod sample;
 mod scatter;
 mod select;
 mod softmax;
+mod sort;
 mod unary;
 
 pub use attention::AttentionOptions;
@@ -30,4 +32,6 @@ pub(crate) use matmul::MatmulSettings;
 pub use norm::{AddNorm, NormOptions};
 pub use quantized_matmul::QuantizedMatmulOptions;
 pub use rope::RopeOptions;
+pub use sample::SampleOptions;
 pub use softmax::SoftmaxOptions;
+pub use sort::{Order, Sorted};

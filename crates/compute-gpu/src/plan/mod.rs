@@ -21,8 +21,10 @@ mod random;
 mod reduce;
 mod rope;
 mod rows;
+mod sample;
 mod select;
 mod softmax;
+mod sort;
 #[cfg(test)]
 mod test_card;
 mod unary;
@@ -82,9 +84,11 @@ families! {
     Random => random::{supports, plan, sample_modules},
     Reduce => reduce::{supports, plan, sample_modules},
     Rope => rope::{supports, plan, sample_modules},
+    Sample => sample::{supports, plan, sample_modules},
     Scatter => gather::{supports_scatter, plan_scatter},
     Select => select::{supports, plan, sample_modules},
     Softmax => softmax::{supports, plan, sample_modules},
+    Sort => sort::{supports, plan, sample_modules},
     Unary => unary::{supports, plan, sample_modules},
     UnaryInPlace => unary::{supports_in_place, plan_in_place},
     WideningMatmul => matmul::{supports_widening, plan_widening},

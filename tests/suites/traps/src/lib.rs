@@ -10,6 +10,7 @@ pub mod layout;
 pub mod numerical;
 pub mod positions;
 pub mod quantized;
+pub mod ranking;
 
 use compute_conformance::Case;
 use compute_core::op::{Matmul, Norm, NormKind};

@@ -80,6 +80,15 @@ macro_rules! backend {
                 activations_pass_through_f16
                 rounded_activations_lose_a_nan_or_divide_by_zero
             );
+            tests!($run, $(#[$small])? ranking:
+                sort_wider_than_a_block
+                infinities_tie_with_padding
+                nan_and_negative_zero_have_no_order
+                candidates_overflow_on_a_sorted_row
+                top_k_of_a_whole_vocabulary
+                top_p_cut_is_off_by_one
+                token_of_probability_0_is_drawn
+            );
             tests!($run, $(#[$small])? layout:
                 misaligned_vector_loads
                 broadcast_batch
