@@ -18,6 +18,8 @@ pub(crate) enum Allowed {
         value: f64,
         bound: f64,
     },
+    /// An index from the first of these to the second.
+    Between(f64, f64),
     /// NaN, or either infinity.
     NotFinite,
     /// The contract makes no promise.
@@ -35,6 +37,9 @@ impl Allowed {
         let verdict = |right| if right { 0.0 } else { f64::INFINITY };
         let (value, bound) = match self {
             Self::Bits(bits) => return verdict(padded(element) == bits),
+            Self::Between(low, high) => {
+                return verdict((low..=high).contains(&widen(dtype, element)));
+            }
             Self::NotFinite => return verdict(!widen(dtype, element).is_finite()),
             Self::Anything => return 0.0,
             Self::Near { value, bound } => (value, bound),

@@ -97,7 +97,7 @@ fn around(problem: &Problem, results: &[Tensor], index: usize) -> Result<(Proble
 fn expected(problem: &Problem) -> Result<Vec<f64>> {
     let dtype = problem.op.outputs()[0].dtype();
     let value = |allowed: &Allowed| match *allowed {
-        Allowed::Near { value, .. } => value,
+        Allowed::Near { value, .. } | Allowed::Between(value, _) => value,
         Allowed::Bits(bits) => widen(dtype, &bits[..dtype.size()]),
         Allowed::NotFinite | Allowed::Anything => f64::NAN,
     };

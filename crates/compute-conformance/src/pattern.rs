@@ -110,6 +110,9 @@ impl<'a> Mismatches<'a> {
     fn describe(&self, mismatch: &Mismatch) -> String {
         let dtype = self.output.dtype();
         let got = show(dtype, &mismatch.got);
+        if let Allowed::Between(low, high) = mismatch.allowed {
+            return format!("got {got}, expected an index from {low} to {high}");
+        }
         let Allowed::Near { value, bound } = mismatch.allowed else {
             let Allowed::Bits(bits) = mismatch.allowed else {
                 return format!("got {got}, expected NaN or an infinity");

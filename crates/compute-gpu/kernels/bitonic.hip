@@ -29,6 +29,11 @@ struct Tile {
     DEVICE Entry &operator[](u32 place) { return entries[place + place / EACH]; }
 };
 
+DEVICE Tile &shared_tile() {
+    __shared__ Tile tile;
+    return tile;
+}
+
 DEVICE void order(Entry &a, Entry &b, bool falls) {
     bool swaps = precedes(b, a) != falls;
     Entry first = choose(swaps, b, a);

@@ -85,7 +85,7 @@ struct Row {
 
 // Segments of a power of two up to a tile. Short rows share one.
 extern "C" __global__ void __launch_bounds__(THREADS) sort_tiles(SortArguments arguments) {
-    __shared__ Tile tile;
+    Tile &tile = shared_tile();
     await_earlier_kernels();
     u32 run = arguments.segment, lanes = run / EACH, lane = threadIdx.x & (lanes - 1);
     u32 own = (threadIdx.x - lane) * EACH;
@@ -106,7 +106,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) sort_tiles(SortArguments a
 
 // Segments of two sorted runs. A block finds where its tile of the result starts in each.
 extern "C" __global__ void __launch_bounds__(THREADS) merge_pairs(SortArguments arguments) {
-    __shared__ Tile tile;
+    Tile &tile = shared_tile();
     await_earlier_kernels();
     for (u64 block = blockIdx.x; block < arguments.blocks; block += gridDim.x) {
         u64 number = block;
@@ -167,7 +167,7 @@ DEVICE void sort_candidates(Tile &tile, u32 count) {
 // Segments of any length, of which no more than THREADS are kept. Only the entries that pass a limit
 // become candidates, and sorting those now and then tightens it.
 extern "C" __global__ void __launch_bounds__(THREADS) select_first(SortArguments arguments) {
-    __shared__ Tile tile;
+    Tile &tile = shared_tile();
     __shared__ u32 offered;
     await_earlier_kernels();
     const u32 keep = arguments.keep;

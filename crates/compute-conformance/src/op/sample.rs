@@ -99,10 +99,7 @@ impl Family for Sample {
             let (low, high) = named.fold((f64::MAX, f64::MIN), |(low, high), choice| {
                 (low.min(choice), high.max(choice))
             });
-            Allowed::Near {
-                value: low.midpoint(high),
-                bound: (high - low) / 2.0,
-            }
+            Allowed::Between(low, high)
         };
         let draws = problem.input(self.draws()).values();
         Ok(vec![draws.into_iter().enumerate().map(allowed).collect()])

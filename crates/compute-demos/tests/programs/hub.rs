@@ -10,7 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::model::{Model, generate};
-use crate::outcome::{assert_generates, assert_refused};
+use crate::outcome::{assert_generates, assert_generates_quietly, assert_refused};
 
 const TOKEN: &str = "hf_test";
 
@@ -116,7 +116,7 @@ fn a_model_is_downloaded_whole_and_only_once() {
         }
         assert_generates(&mut mock.generate("test/whole"));
         mock.hub.take_requests();
-        assert_eq!(assert_generates(&mut mock.generate("test/whole")), "");
+        assert_generates_quietly(&mut mock.generate("test/whole"));
         assert_eq!(mock.hub.take_requests(), [false; 0]);
     }
 }
@@ -186,6 +186,6 @@ fn hf_hub_offline_makes_no_request() {
     for file in ["adapter", "generation", "tokenizer"] {
         mock.write(&format!("{entry}/.no_exist/abc/{file}_config.json"), "");
     }
-    assert_eq!(assert_generates(&mut offline()), "");
+    assert_generates_quietly(&mut offline());
     assert_eq!(mock.hub.take_requests(), [false; 0]);
 }

@@ -22,6 +22,14 @@ pub fn assert_generates(command: &mut Command) -> String {
     errors
 }
 
+/// The same, with nothing on standard error but the speed.
+#[track_caller]
+pub fn assert_generates_quietly(command: &mut Command) {
+    let report = assert_generates(command);
+    let is_speed = |line: &str| line.ends_with("tokens a second");
+    assert!(report.lines().all(is_speed), "{report}");
+}
+
 #[track_caller]
 pub fn assert_refused(command: &mut Command, expected: &str) {
     let output = command.output().unwrap();
