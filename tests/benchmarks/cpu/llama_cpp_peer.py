@@ -51,7 +51,9 @@ def main() -> None:
     args = parser.parse_args()
     print("| file | llama.cpp, tokens/s | ours | ratio |\n|---|--:|--:|--:|")
     for file in args.files:
-        model = Llama(str(file), n_threads=args.threads, n_threads_batch=args.threads, verbose=False)
+        model = Llama(
+            str(file), n_threads=args.threads, n_threads_batch=args.threads, verbose=False
+        )
         rounds = [
             (peer_speed(model), our_speed(args.generate, file, args.threads)) for _ in range(ROUNDS)
         ]
