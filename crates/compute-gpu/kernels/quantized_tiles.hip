@@ -1,17 +1,19 @@
 // Several f16 or bf16 rows times quantised weights, on the tile layer.
 //
-// A block computes ROWS x COLUMNS of y, and goes along k by stages of DEPTH. Its threads expand a
-// stage's pieces into one panel, and then each wave multiplies its own slice of that depth.
+// A block computes ROWS x COLUMNS of y, and goes along k by stages of DEPTH. A wave takes one tile's
+// columns and a *slice* of that depth, in which each lane expands whole pieces into its registers.
 
-constexpr int THREADS = 256, WAVES = THREADS / WAVE_SIZE;
-constexpr int DEPTH = 256, SLICE = DEPTH / WAVES;
-constexpr int TILES_DOWN = ROWS / TILE, TILES_ACROSS = COLUMNS / TILE;
+constexpr int DEPTH = 256, SLICES = DEPTH / (ROW_LANES * PIECE);
+constexpr int THREADS = SLICES * COLUMNS / TILE * WAVE_SIZE;
+constexpr int TILES_DOWN = (ROWS + TILE - 1) / TILE;
 constexpr int STRETCH_BYTES = DEPTH / PIECE / Format::PIECES * Format::BYTES;
 constexpr int PASSES = (COLUMNS * ((STRETCH_BYTES + 29) / 16 | 1) + THREADS - 1) / THREADS;
 
-typedef Panel<Element, ROWS, DEPTH, true> PanelOfA;
-typedef Panel<Element, COLUMNS, DEPTH, true> PanelOfB;
-typedef Tile Sums[TILES_DOWN][TILES_ACROSS];
+// Shuffled further, so that the same vector of four neighbouring pieces lies in different banks.
+struct PanelOfA : Panel<Element, ROWS, DEPTH, true> {
+    static DEVICE u32 offset(u32 line, u32 k) { return Panel::offset(line, k) ^ (k & 64) / 2; }
+};
+typedef Tile Sums[TILES_DOWN];
 
 struct Tiles {
     Product product;
@@ -19,50 +21,48 @@ struct Tiles {
     u64 down, across;
 };
 
-// Eight neighbouring threads take the same piece of eight lines, which lie in different banks.
-DEVICE void expand(const BlockFeed<PASSES> &feed, const u8 *stage, u64 first, int depth, u8 *panel) {
-    u32 index = threadIdx.x / 8 % 8;
-    UNROLL for (int more = 0; more < COLUMNS; more += THREADS / 8) {
-        u32 line = threadIdx.x / 64 * 8 + threadIdx.x % 8 + more;
-        Piece piece = feed.piece(stage, first, line, index);
-        if ((int)index * PIECE >= depth) piece.halves[0] = piece.halves[1] = {};
-        UNROLL for (int i = 0; i < PIECE; i += 8) {
-            *(Vector *)(panel + PanelOfB::offset(line, index * PIECE + i)) =
-                weights_of<Element, true>(piece.codes, i, piece.halves[i / 16]);
+DEVICE u32 own_slice() { return threadIdx.x / WAVE_SIZE % SLICES; }
+DEVICE u32 own_columns() { return threadIdx.x / WAVE_SIZE / SLICES * TILE; }
+
+DEVICE void multiply_slice(Sums &sums, const u8 *panel_of_a, const BlockFeed<PASSES> &feed, const u8 *stage,
+                           u64 first, int depth) {
+    u32 index = own_slice() * ROW_LANES + row_member();
+    Piece pieces[LANE_ROWS];
+    UNROLL for (int line = 0; line < LANE_ROWS; line++) {
+        pieces[line] = feed.piece(stage, first, own_columns() + vector_line(line), index);
+        if ((int)index * PIECE >= depth) pieces[line].halves[0] = pieces[line].halves[1] = {};
+    }
+    UNROLL for (int k = 0; k < PIECE; k += 8) {
+        Vector a[TILES_DOWN][LANE_ROWS], w[LANE_ROWS];
+        UNROLL for (int line = 0; line < LANE_ROWS; line++) {
+            UNROLL for (int i = 0; i < TILES_DOWN; i++) {
+                // A panel of half a tile serves for both halves.
+                u32 row = (i * TILE + vector_line(line)) % ROWS;
+                a[i][line] = *(const Vector *)(panel_of_a + PanelOfA::offset(row, index * PIECE + k));
+            }
+            w[line] = weights_of<Element, true>(pieces[line].codes, k, pieces[line].halves[k / 16]);
+        }
+        UNROLL for (int step = 0; step < VECTOR_STEPS; step++) {
+            Fragment<Element, RIGHT> right = from_vectors<Element, RIGHT>(w, step);
+            UNROLL for (int i = 0; i < TILES_DOWN; i++) multiply_add(sums[i], from_vectors<Element, LEFT>(a[i], step), right);
         }
     }
 }
 
-DEVICE void multiply_slice(Sums &sums, const u8 *panel_of_a, const u8 *panel_of_b) {
-    u32 first_k = threadIdx.x / WAVE_SIZE * SLICE;
-    u32 own_a = lane_offset<LEFT, PanelOfA>(0, first_k), own_b = lane_offset<RIGHT, PanelOfB>(0, first_k);
-    UNROLL for (int k = 0; k < SLICE; k += STEP) {
-        Fragment<Element, LEFT> a[TILES_DOWN];
-        UNROLL for (int i = 0; i < TILES_DOWN; i++) a[i] = load_fragment<LEFT, PanelOfA>(panel_of_a, own_a, i * TILE, k);
-        UNROLL for (int j = 0; j < TILES_ACROSS; j++) {
-            Fragment<Element, RIGHT> b = load_fragment<RIGHT, PanelOfB>(panel_of_b, own_b, j * TILE, k);
-            UNROLL for (int i = 0; i < TILES_DOWN; i++) multiply_add(sums[i][j], a[i], b);
-        }
-    }
-}
-
-// Adds up the waves' sums in the panels' memory, a row of tiles at a time, and writes them out.
+// Adds up the slices' sums in the stages' memory, a row of tiles at a time, and writes them out.
 DEVICE void deliver(const Product &product, const Sums &sums, float *shared, i64 part, i64 top, i64 left) {
     constexpr int PITCH = COLUMNS + 8;
-    static_assert(WAVES * TILE * PITCH * 4 <= PanelOfA::BYTES + PanelOfB::BYTES, "the sums fit");
     u32 row = threadIdx.x / (COLUMNS / 4), column = threadIdx.x % (COLUMNS / 4) * 4;
     Columns output(product, 0, top, left + column);
     UNROLL for (int i = 0; i < TILES_DOWN; i++) {
         __syncthreads();
-        float *own = shared + threadIdx.x / WAVE_SIZE * TILE * PITCH;
-        UNROLL for (int j = 0; j < TILES_ACROSS; j++) {
-            UNROLL for (int n = 0; n < LANE_SUMS; n++) own[sum_row(n) * PITCH + j * TILE + sum_column(n)] = sums[i][j].sum[n];
-        }
+        float *own = shared + own_slice() * TILE * PITCH + own_columns();
+        UNROLL for (int n = 0; n < LANE_SUMS; n++) own[sum_row(n) * PITCH + sum_column(n)] = sums[i].sum[n];
         __syncthreads();
-        if (row >= TILE || top + i * TILE + row >= product.m || !output.count) continue;
+        if (row >= least(TILE, ROWS) || top + i * TILE + row >= product.m || !output.count) continue;
         float totals[4] = {};
-        UNROLL for (int wave = 0; wave < WAVES; wave++) {
-            auto four = *(const Pack<float, 4> *)(shared + (wave * TILE + row) * PITCH + column);
+        UNROLL for (int slice = 0; slice < SLICES; slice++) {
+            auto four = *(const Pack<float, 4> *)(shared + (slice * TILE + row) * PITCH + column);
             UNROLL for (int n = 0; n < 4; n++) totals[n] += four.get(n);
         }
         output.deliver(part, 0, i * TILE + row, totals);
@@ -72,8 +72,7 @@ DEVICE void deliver(const Product &product, const Sums &sums, float *shared, i64
 extern "C" __global__ void RESIDENT(THREADS, 4) quantized_tiles(const Tiles job) {
     extern __shared__ Vector shared[];
     const Product &product = job.product;
-    u8 *panel_of_b = (u8 *)shared, *ring_of_a = panel_of_b + PanelOfB::BYTES;
-    u8 *ring_of_w = ring_of_a + STAGES * PanelOfA::BYTES;
+    u8 *ring_of_a = (u8 *)shared, *ring_of_w = ring_of_a + STAGES * PanelOfA::BYTES;
     u32 stage_bytes = job.stretches.stage_bytes;
 
     u64 part = product.first_tile + blockIdx.x;
@@ -98,14 +97,14 @@ extern "C" __global__ void RESIDENT(THREADS, 4) quantized_tiles(const Tiles job)
     Sums sums = {};
     u32 full = 0, filling = STAGES - 1;
     KEEP_ROLLED for (; depth > 0; depth -= DEPTH, first += STRETCH_BYTES) {
-        w.land(ring_of_w + full * stage_bytes);
+        u8 *panel_of_a = ring_of_a + full * PanelOfA::BYTES, *stage = ring_of_w + full * stage_bytes;
+        if (STAGES == 1) __syncthreads();
+        w.land(stage);
+        a.land(panel_of_a);
         await_transfers<STAGES_AHEAD - 1>();
         __syncthreads();
-        a.land(ring_of_a + full * PanelOfA::BYTES);
         start(filling, STAGES_AHEAD);
-        expand(w, ring_of_w + full * stage_bytes, first, depth, panel_of_b);
-        __syncthreads();
-        multiply_slice(sums, ring_of_a + full * PanelOfA::BYTES, panel_of_b);
+        multiply_slice(sums, panel_of_a, w, stage, first, depth);
         filling = full;
         full = full == STAGES - 1 ? 0 : full + 1;
     }

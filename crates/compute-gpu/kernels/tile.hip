@@ -87,6 +87,12 @@ template <class T> DEVICE Fragment<T, LEFT> as_fragment(const Tile &tile, int /*
     return fragment;
 }
 
+template <class T, Side S> DEVICE Fragment<T, S> from_vectors(const Vector *lines, int step) {
+    const u32 *upper = lines[0].word + 2 * step, *lower = lines[1].word + 2 * step;
+    if (S == LEFT) return {{upper[0], lower[0], upper[1], lower[1]}};
+    return {{upper[0], upper[1], lower[0], lower[1]}};
+}
+
 #else
 
 // Of a fragment, a lane holds `lane_lines` lines that are evenly spaced from `first_line`, and of
@@ -243,8 +249,30 @@ template <class T> DEVICE Fragment<T, LEFT> as_fragment(const Tile &tile, int /*
     return fragment;
 }
 
+template <class T, Side S> DEVICE Fragment<T, S> from_vectors(const Vector *lines, int step) {
+    Fragment<T, S> fragment;
+    u32 *word = fragment.line[0].word;
+    UNROLL for (int i = 0; i < LANE_SUMS / 2; i++) {
+        u32 own = lines[0].word[step * LANE_SUMS / 2 + i];
+#if UNIT == WMMA_UNIT
+        u32 other = shuffle_xor(own, 16);
+        word[i] = lane() < 16 ? own : other, word[4 + i] = lane() < 16 ? other : own;
+#else
+        word[i] = own;
+#endif
+    }
+    return fragment;
+}
+
 #endif
 #endif
+
+// On a matrix unit, `from_vectors` makes 16-bit fragments that never lay in a panel. A lane brings a
+// vector for each of its LANE_ROWS lines, which lasts VECTOR_STEPS steps. Lanes of the same
+// `row_member` bring the same values of k, in both operands.
+constexpr int VECTOR_STEPS = 8 * ROW_LANES / STEP;
+DEVICE u32 vector_line(int i) { return sum_row(0) + 8 * i; }
+DEVICE u32 row_member() { return lane() / ROW_LANE_GAP % ROW_LANES; }
 
 // Combines the values of the lanes that share a row of a tile.
 template <class Combine> DEVICE float row_reduce(float value, Combine combine) {

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::BlockFormat;
 use compute_core::{DType, Result};
 
-use super::weights::{DEPTH, Stretches, Weights, stages};
+use super::weights::{DEPTH, PIECE, Stretches, Weights, stages};
 use crate::abilities::{Abilities, TileUnit};
 use crate::plan::matmul::argument::{Argument, LONGEST_SUM};
 use crate::plan::matmul::finish;
@@ -12,8 +12,9 @@ use crate::plan::matmul::product::Product;
 use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
 
-const THREADS: u32 = 256;
 const COLUMNS: usize = 32;
+/// The shared memory in which the kernel adds up a row of tiles from four slices.
+const SUM_BYTES: usize = 4 * 16 * (COLUMNS + 8) * size_of::<f32>();
 /// k is cut until each compute unit has about this many blocks, but into no shorter parts.
 /// On an H100 that was within a tenth of the best cut, from 2048 x 512 to 14336 x 4096.
 const BLOCKS_PER_UNIT: usize = 3;
@@ -58,8 +59,8 @@ fn module(dtypes: [DType; 2], format: BlockFormat, rows: usize, unit: TileUnit) 
 pub(super) fn modules(card: &Abilities) -> Vec<Module> {
     use DType::{BF16, F16, F32};
     let samples = [
-        ([BF16, F32], BlockFormat::Q4_0, 16),
-        ([F16; 2], BlockFormat::Q5K, 32),
+        ([BF16, F32], BlockFormat::Q4_0, 8),
+        ([F16; 2], BlockFormat::Q5K, 16),
         ([BF16; 2], BlockFormat::Q3K, 32),
     ];
     let on_matrix_unit = |(dtypes, format, rows): ([DType; 2], _, _)| {
@@ -72,7 +73,7 @@ pub(super) fn modules(card: &Abilities) -> Vec<Module> {
 
 pub(super) fn plan(planner: &mut Planner<'_>, product: &Product, weights: &Weights) -> Result<()> {
     let unit = planner.abilities().tile_unit(product.dtype);
-    let rows = if product.m <= 16 { 16 } else { 32 };
+    let rows = product.m.next_power_of_two().clamp(8, 32);
     let (down, across) = (product.m.div_ceil(rows), product.n.div_ceil(COLUMNS));
     let wanted = BLOCKS_PER_UNIT * planner.gpu().compute_units as usize / (down * across);
     let parts = wanted
@@ -84,7 +85,9 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product, weights: &Weigh
     let vectors = weights.vectors(DEPTH);
     let stretches = weights.stretches(COLUMNS, vectors, vectors | 1);
     let stage_bytes = 2 * rows * DEPTH + stretches.stage_bytes as usize;
-    let block = (THREADS, 2 * COLUMNS * DEPTH + stages(unit) * stage_bytes);
+    // A lane expands one piece of a stage, or on NVIDIA's cards two.
+    let threads = COLUMNS * DEPTH / PIECE / if unit == TileUnit::Mma { 2 } else { 1 };
+    let block = (threads as u32, SUM_BYTES.max(stages(unit) * stage_bytes));
     let tiles = Tiles {
         stretches,
         down: down as u64,
