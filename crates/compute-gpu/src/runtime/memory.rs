@@ -3,11 +3,9 @@
 //! All work is on one stream, so a freed block can be handed out at once: whatever its next owner
 //! queues runs after whatever its last owner queued.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use compute_core::{Error, MemoryStats, Result, Storage};
 
-use super::pool::class_of;
+use super::pool::{Pool, class_of};
 use super::{Runtime, Stream};
 use crate::driver::DevicePtr;
 use crate::parallel::lock;
@@ -24,11 +22,6 @@ pub(crate) struct Memory {
     serial: u64,
 }
 
-fn next_serial() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Ordering::Relaxed)
-}
-
 impl Memory {
     pub(crate) fn borrowed(owner: &'static Runtime, address: DevicePtr, size: usize) -> Self {
         Self {
@@ -36,7 +29,7 @@ impl Memory {
             address,
             size,
             class: None,
-            serial: next_serial(),
+            serial: lock(&owner.pool).tick(),
         }
     }
 
@@ -107,16 +100,18 @@ impl Runtime {
             return Err(self.out_of_memory(size));
         }
         let class = class_of(size);
-        let own = |address| Memory {
+        let own = |address, pool: &mut Pool| Memory {
             owner: self,
             address,
             size,
             class: Some(class),
-            serial: next_serial(),
+            serial: pool.tick(),
         };
-        if let Some(address) = lock(&self.pool).take(class) {
-            return Ok(own(address));
+        let mut pool = lock(&self.pool);
+        if let Some(address) = pool.take(class) {
+            return Ok(own(address, &mut pool));
         }
+        drop(pool);
         let _span = tracing::debug_span!("allocate", device = self.id(), size).entered();
         // Only this path adds to what is held, and the stream's lock lets one thread at a time in.
         self.with_stream(|stream| {
@@ -128,8 +123,9 @@ impl Runtime {
                     Error::OutOfMemory { .. } => self.out_of_memory(size),
                     other => other,
                 })?;
-            lock(&self.pool).add(class);
-            Ok(own(address))
+            let mut pool = lock(&self.pool);
+            pool.add(class);
+            Ok(own(address, &mut pool))
         })
     }
 

@@ -1,12 +1,12 @@
 //! Loaded kernels: from memory, else from the disk cache, else from the compiler.
 
 use std::ffi::CString;
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::hash::{BuildHasher, Hash};
+use std::sync::{Arc, Mutex};
 
 use compute_core::{Device, Error, Result};
 use once_cell::sync::OnceCell;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Runtime;
 use crate::cache::{DiskCache, Unit};
@@ -35,6 +35,12 @@ pub fn kernel_stats(device: &Device) -> Result<KernelStats> {
 /// Threads that want the same module or function wait on its slot, and those that want another do not.
 type Slot = Arc<OnceCell<Handle>>;
 
+/// A module of ours, and the name of a function in it.
+type Kernel = (Module, &'static str);
+
+/// Many times the kernels of a model, so that few share a place.
+const SHORTCUTS: usize = 4096;
+
 /// Keeps a user's module loaded.
 #[derive(Clone, Debug)]
 pub(crate) struct UserModule {
@@ -42,7 +48,9 @@ pub(crate) struct UserModule {
 }
 
 pub(super) struct Modules {
-    functions: RwLock<FxHashMap<(Module, &'static str), Slot>>,
+    functions: Mutex<FxHashMap<Kernel, Slot>>,
+    /// Loaded functions by their hashes, which a launch reads with no lock. The first keeps a place.
+    shortcuts: Box<[OnceCell<Box<(Kernel, Handle)>>]>,
     ours: Mutex<FxHashMap<Module, Slot>>,
     users: Mutex<FxHashMap<u128, Slot>>,
     disk: Option<DiskCache>,
@@ -52,7 +60,8 @@ pub(super) struct Modules {
 impl Modules {
     pub(super) fn new() -> Self {
         Self {
-            functions: RwLock::default(),
+            functions: Mutex::default(),
+            shortcuts: (0..SHORTCUTS).map(|_| OnceCell::new()).collect(),
             ours: Mutex::default(),
             users: Mutex::default(),
             disk: DiskCache::from_env(),
@@ -78,29 +87,26 @@ impl Runtime {
     }
 
     /// Each of our kernels that has been loaded.
-    pub(crate) fn loaded(&self) -> Vec<(Module, &'static str)> {
-        let functions = self.modules.functions.read();
-        let functions = functions.unwrap_or_else(PoisonError::into_inner);
+    pub(crate) fn loaded(&self) -> Vec<Kernel> {
+        let functions = lock(&self.modules.functions);
         let loaded = functions.iter().filter(|(_, slot)| slot.get().is_some());
         loaded.map(|(&kernel, _)| kernel).collect()
     }
 
     /// One of our kernels.
     pub(super) fn function(&self, module: Module, entry: &'static str) -> Result<Handle> {
-        let (functions, key) = (&self.modules.functions, (module, entry));
-        let known = functions.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&function) = known.get(&key).and_then(|cell| cell.get()) {
-            return Ok(function);
+        let kernel = (module, entry);
+        let shortcut = &self.modules.shortcuts[FxBuildHasher.hash_one(kernel) as usize % SHORTCUTS];
+        if let Some(known) = shortcut.get().filter(|known| known.0 == kernel) {
+            return Ok(known.1);
         }
-        drop(known);
-        let mut known = functions.write().unwrap_or_else(PoisonError::into_inner);
-        let cell = known.entry(key).or_default().clone();
-        drop(known);
         let resolve = || {
             let unit = Unit::of(&module, self.wave_size());
             self.resolve(&slot(&self.modules.ours, module), &unit, entry)
         };
-        cell.get_or_try_init(resolve).copied()
+        let function = *slot(&self.modules.functions, kernel).get_or_try_init(resolve)?;
+        shortcut.get_or_init(|| Box::new((kernel, function)));
+        Ok(function)
     }
 
     /// A user's kernel, which is valid while its module is kept.

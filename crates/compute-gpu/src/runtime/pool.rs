@@ -58,11 +58,17 @@ impl Pool {
         self.stats.in_use -= class;
         self.stats.buffers -= 1;
         self.stats.cached += class;
-        self.clock += 1;
+        let now = self.tick();
         self.free
             .entry(class)
             .or_default()
-            .push_back((self.clock, address));
+            .push_back((now, address));
+    }
+
+    /// A number that is larger than any before it.
+    pub(super) fn tick(&mut self) -> u64 {
+        self.clock += 1;
+        self.clock
     }
 
     /// The most that may be held before `class` more bytes are allocated; `None` past the cap.
