@@ -53,11 +53,7 @@ template <bool Packed> struct Walk {
             Pack<Element, VECTOR> weights[STEPS][VECTORS];
             UNROLL for (int step = 0; step < STEPS; step++) {
                 int k = first + step * stride;
-                UNROLL for (int i = 0; i < VECTORS; i++) {
-                    weights[step][i] =
-                        load_pack<VECTOR>(source(k, i), ALONG_K ? product.b.row_stride : n_stride,
-                                          count(k, i), Packed);
-                }
+                UNROLL for (int i = 0; i < VECTORS; i++) weights[step][i] = load_weights(k, i);
             }
 #if ON_AMD
             // NVIDIA's compiler moves these loads up by itself.
@@ -81,6 +77,13 @@ template <bool Packed> struct Walk {
                 }
             }
         }
+    }
+
+    DEVICE Pack<Element, VECTOR> load_weights(int k, int i) const {
+        if (!Packed) return load_pack<VECTOR>(source(k, i), ALONG_K ? product.b.row_stride : n_stride, count(k, i), false);
+        Vector vector = {};
+        if (count(k, i) > 0) vector = stream_vector(source(k, i));
+        return bit_cast<Pack<Element, VECTOR>>(vector);
     }
 
     DEVICE Pack<Element, DEPTH> load_row(int k, int row) const {

@@ -192,6 +192,16 @@ impl Planner<'_> {
         }
     }
 
+    /// Blocks that start early crowd onto whichever units are free first, which cost up to 70% on
+    /// an H100. With this much shared memory each, no unit has room for more than its share.
+    pub(super) fn memory_that_spreads(&self, blocks: usize) -> usize {
+        let (card, units) = (self.abilities(), self.gpu().compute_units as usize);
+        match card.starts_early {
+            true => card.shared_memory as usize / (blocks.div_ceil(units) + 1) + 1024,
+            false => 0,
+        }
+    }
+
     /// Gives each block of the last launch this much dynamic shared memory, which may be as much
     /// as the card's abilities say.
     pub(super) fn share_memory(&mut self, bytes: usize) {

@@ -169,11 +169,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, given: &Product) -> Result<()> {
         },
     };
     let mut shared_memory = shape.shared_memory();
-    if abilities.starts_early && product.m > STREAMING_ROWS {
-        // Blocks that start early crowd onto whichever units are free first, which cost up to 70%
-        // on an H100. With this much each, no unit has room for more than its share.
-        let excluding = abilities.shared_memory as usize / (blocks.div_ceil(units) + 1) + 1024;
-        shared_memory = shared_memory.max(excluding);
+    if product.m > STREAMING_ROWS {
+        shared_memory = shared_memory.max(planner.memory_that_spreads(blocks));
     }
     let module = access.module([product.dtype, product.output], unit, &shape);
     let block = (shape.waves() as u32 * abilities.wave_size, shared_memory);

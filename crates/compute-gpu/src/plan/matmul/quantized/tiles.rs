@@ -87,14 +87,15 @@ pub(super) fn plan(planner: &mut Planner<'_>, product: &Product, weights: &Weigh
     let stage_bytes = 2 * rows * DEPTH + stretches.stage_bytes as usize;
     // A lane expands one piece of a stage, or on NVIDIA's cards two.
     let threads = COLUMNS * DEPTH / PIECE / if unit == TileUnit::Mma { 2 } else { 1 };
-    let block = (threads as u32, SUM_BYTES.max(stages(unit) * stage_bytes));
+    let blocks = down * across * argument.parts as usize;
+    let least_memory = SUM_BYTES.max(planner.memory_that_spreads(blocks));
+    let block = (threads as u32, least_memory.max(stages(unit) * stage_bytes));
     let tiles = Tiles {
         stretches,
         down: down as u64,
         across: across as u64,
     };
     let module = module([product.dtype, product.output], weights.format, rows, unit);
-    let blocks = down * across * argument.parts as usize;
     argument.launch(planner, (module, "quantized_tiles"), blocks, block, tiles);
     finish::from_sums(planner, product, &argument);
     Ok(())
