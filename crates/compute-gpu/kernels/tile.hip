@@ -23,7 +23,8 @@ enum Side { LEFT, RIGHT };
 
 DEVICE u32 lane() { return threadIdx.x % WAVE_SIZE; }
 
-#if ON_AMD
+// AMD's matrix instructions take a vector. Elsewhere its compiler may leave one in scratch memory.
+#if ON_AMD && UNIT != FMA_UNIT && UNIT != DOT_UNIT
 typedef float LaneSums __attribute__((ext_vector_type(LANE_SUMS)));
 #else
 typedef float LaneSums[LANE_SUMS];
