@@ -83,7 +83,6 @@ extern "C" __global__ void RESIDENT(THREADS, 4) quantized_tiles(const Tiles job)
                                          count_before(product.m, top, ROWS), depth);
     BlockFeed<PASSES> w(job.stretches, COLUMNS, product.b.column_stride, THREADS);
     u64 first = (u64)element_at<u8>(product.b, bytes_of(first_k), 0, left);
-    KEEP_ROLLED for (u32 i = 0; i < job.stretches.prefetched; i++) w.prefetch(first + i * STRETCH_BYTES);
     await_earlier_kernels();
 
     auto start = [&](u32 stage, int ahead) __attribute__((always_inline)) {

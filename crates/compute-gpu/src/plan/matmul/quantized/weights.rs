@@ -16,7 +16,7 @@ pub(super) const DEPTH: usize = 256;
 /// A stage has up to 2048 lines, and the kernel counts their bytes in 31 bits.
 const LONGEST_STRIDE: u64 = 1 << 19;
 
-/// On an H100 these saved up to 1 us for one row, and twice as many cost as much.
+/// On an H100 these saved up to 3 us for one row. The tile kernel lost time by them, and has none.
 const PREFETCHED_STAGES: u32 = 2;
 
 pub(super) struct Weights {
@@ -36,8 +36,7 @@ pub(super) struct Stretches {
     prefetched: u32,
 }
 
-/// The stages in shared memory. On an H100 a third was as often slower as faster. Other cards than
-/// NVIDIA's hold the next one in registers.
+/// The fewest stages in shared memory. Other cards than NVIDIA's hold the next one in registers.
 pub(super) fn stages(unit: TileUnit) -> usize {
     if unit == TileUnit::Mma { 2 } else { 1 }
 }
