@@ -1,7 +1,7 @@
 //! Weights as f32, into memory or straight into a dot product.
 
 use super::formats::Format;
-use super::lanes::{GROUP, Lanes};
+use super::lanes::{GROUP, Lanes, prefetch_beyond};
 
 /// Gives `visit` each group's number and weights. Only the sum rounds, so they are the same with
 /// FMA and without.
@@ -46,6 +46,7 @@ pub(super) fn dequantize<F: Format, L: Lanes>(blocks: &[u8], values: &mut [f32])
 pub(super) fn dot<F: Format, L: Lanes>(blocks: &[u8], a: &[f32]) -> f32 {
     let mut sums = [L::splat(0.0); 4];
     for (block, a) in blocks.chunks_exact(F::BYTES).zip(a.chunks_exact(F::LEN)) {
+        prefetch_beyond(block);
         let (a, _) = a.as_chunks();
         each_group::<F, L>(
             block,

@@ -8,7 +8,7 @@ use compute_core::Result;
 use compute_core::op::BlockFormat;
 
 use super::formats::Format;
-use super::lanes::{GROUP, Lanes};
+use super::lanes::{GROUP, Lanes, prefetch_beyond};
 use crate::scratch::Scratch;
 
 /// The steps on either side of zero. Without -128, a pair of products fits an i16.
@@ -116,6 +116,7 @@ pub(super) fn dot<F: Format, L: Lanes>(blocks: &[u8], a: RoundedRow<'_>) -> f32 
     let (mut scaled, mut offsets) = (L::splat(0.0), L::splat(0.0));
     let activations = a.multiples.chunks_exact(F::LEN).zip(a.steps).zip(a.sums);
     for (block, ((multiples, &step), &sums)) in blocks.chunks_exact(F::BYTES).zip(activations) {
+        prefetch_beyond(block);
         let step = L::splat(step);
         let (products, sums) = if F::GROUPS == 1 {
             let pairs = group_products::<F, L>(block, multiples, 0);

@@ -3,6 +3,15 @@
 /// The codes of a group.
 pub(super) const GROUP: usize = 32;
 
+/// Asks for as many bytes as `block` has, further on. A CPU's own prefetcher stops at each page.
+#[inline(always)]
+pub(super) fn prefetch_beyond(block: &[u8]) {
+    const AHEAD: usize = 4096;
+    for line in (0..block.len()).step_by(64) {
+        crate::simd::prefetch(block.as_ptr().wrapping_add(AHEAD + line));
+    }
+}
+
 /// An instruction set. Its functions are safe because only `specialize!` names one.
 pub(super) trait Lanes {
     /// 32 of u8 or i8.
