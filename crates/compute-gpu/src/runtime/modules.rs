@@ -38,6 +38,9 @@ type Slot = Arc<OnceCell<Handle>>;
 /// A module of ours, and the name of a function in it.
 type Kernel = (Module, &'static str);
 
+/// The first loaded function whose hash leads here. A launch reads it with no lock.
+type Shortcut = OnceCell<Box<(Kernel, Handle)>>;
+
 /// Many times the kernels of a model, so that few share a place.
 const SHORTCUTS: usize = 4096;
 
@@ -49,8 +52,7 @@ pub(crate) struct UserModule {
 
 pub(super) struct Modules {
     functions: Mutex<FxHashMap<Kernel, Slot>>,
-    /// Loaded functions by their hashes, which a launch reads with no lock. The first keeps a place.
-    shortcuts: Box<[OnceCell<Box<(Kernel, Handle)>>]>,
+    shortcuts: Box<[Shortcut]>,
     ours: Mutex<FxHashMap<Module, Slot>>,
     users: Mutex<FxHashMap<u128, Slot>>,
     disk: Option<DiskCache>,
