@@ -47,18 +47,6 @@ template <Reuse Hint = Reuse::UNKNOWN> DEVICE void store_global_vector(void *add
     else store_vector<Hint>(address, vector);
 }
 
-// Loads what is read only once. An H100's L2 cache gives it up first, and so keeps what a model's
-// small ops need while the weights pass through: 3% of a token of Llama 3.2 1B.
-DEVICE Vector stream_vector(const void *address) {
-#if !ON_AMD && __CUDA_ARCH__ >= 900
-    u32 a, b, c, d;
-    asm volatile("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "l"(address));
-    return {{a, b, c, d}};
-#else
-    return load_global_vector(address);
-#endif
-}
-
 // Marks where a kernel is ready to wait for what it loaded under a condition. Left to itself, AMD's
 // compiler moves the first use up beside each load, and so waits for the loads one at a time.
 template <class T> DEVICE void await_load(T &loaded) {
