@@ -16,7 +16,7 @@ pub(super) const DEPTH: usize = 256;
 /// A stage has up to 2048 lines, and the kernel counts their bytes in 31 bits.
 const LONGEST_STRIDE: u64 = 1 << 19;
 
-/// On an H100 these saved up to 3 us for one row. The tile kernel lost time by them, and has none.
+/// On an H100 these saved up to 3 us for one row. The tile kernel lost time, so ignores this.
 const PREFETCHED_STAGES: u32 = 2;
 
 pub(super) struct Weights {
