@@ -82,6 +82,8 @@ def convert(model: Path, out: Path, type_name: str) -> None:
     tensors = read_bf16(model / "model.safetensors")
     for name, values in tensors.items():
         own_name = names.get_name(name, try_suffixes=[".weight"])
+        if own_name is None:
+            sys.exit(f"GGUF has no name for {name}")
         if values.ndim == 1:
             writer.add_tensor(own_name, values)
             continue
