@@ -113,6 +113,26 @@ impl Arithmetic {
         Allowed::Near { value, bound: 0.0 }
     }
 
+    /// As [`Arithmetic::rounded`], but a zero must have its sign.
+    pub(crate) fn signed(self, value: f64) -> Allowed {
+        match value == 0.0 {
+            true => Allowed::Bits(Scalar::Float(value).to_bytes(self.0)),
+            false => self.rounded(value),
+        }
+    }
+
+    /// A sum of these terms, in any order.
+    pub(crate) fn sum(self, value: f64, terms: Terms) -> Allowed {
+        match terms.is_exact() {
+            _ if self.overflows(terms.magnitude) => Allowed::Anything,
+            true => self.exact_sum(value),
+            false => self.within(
+                value,
+                terms.count as f64 * self.roundoff() * terms.magnitude,
+            ),
+        }
+    }
+
     /// A sum of small integers, which has no error before it is stored.
     pub(crate) fn exact_sum(self, value: f64) -> Allowed {
         if round(value, self.0) == value {
@@ -162,4 +182,27 @@ pub(crate) fn sums_exactly(magnitude: f64) -> bool {
 /// The size of a term of a sum. One that is not finite decides the result, and has no error.
 pub(crate) fn magnitude(term: f64) -> f64 {
     if term.is_finite() { term.abs() } else { 0.0 }
+}
+
+/// What the bound of a sum needs to know of its terms.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Terms {
+    pub(crate) count: usize,
+    pub(crate) magnitude: f64,
+    has_other_than_small_integers: bool,
+}
+
+impl Terms {
+    pub(crate) fn and(self, term: f64) -> Self {
+        Self {
+            count: self.count + 1,
+            magnitude: self.magnitude + magnitude(term),
+            has_other_than_small_integers: self.has_other_than_small_integers
+                || !is_small_integer(term),
+        }
+    }
+
+    pub(crate) fn is_exact(self) -> bool {
+        sums_exactly(self.magnitude) && !self.has_other_than_small_integers
+    }
 }

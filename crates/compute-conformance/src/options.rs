@@ -79,18 +79,31 @@ impl Options {
 
     /// The option `axis` of a tensor of `shape`. It may count from the end, and is the last by default.
     pub(crate) fn axis(&self, op: &'static str, shape: &[usize]) -> Result<usize> {
-        let axis: isize = self.get_or("axis", -1)?;
-        let from_start = if axis < 0 {
-            shape.len().checked_add_signed(axis)
-        } else {
-            Some(axis.unsigned_abs())
-        };
-        let found = from_start.filter(|&axis| axis < shape.len());
-        found.ok_or_else(|| Error::Shape {
+        from_start(op, self.get_or("axis", -1)?, shape)
+    }
+
+    /// The list `axes`, or else the one `axis`.
+    pub(crate) fn axes(&self, op: &'static str, shape: &[usize]) -> Result<Vec<usize>> {
+        match (self.has("axes"), self.has("axis")) {
+            (true, true) => Err(wrong("give `axis` or `axes`, not both".into())),
+            (true, false) => {
+                let axes = self.get::<Vec<isize>>("axes")?.into_iter();
+                axes.map(|axis| from_start(op, axis, shape)).collect()
+            }
+            (false, _) => Ok(vec![self.axis(op, shape)?]),
+        }
+    }
+}
+
+fn from_start(op: &'static str, axis: isize, shape: &[usize]) -> Result<usize> {
+    let found = shape.len().checked_add_signed(axis).filter(|_| axis < 0);
+    let found = found.or(usize::try_from(axis).ok());
+    found
+        .filter(|&axis| axis < shape.len())
+        .ok_or_else(|| Error::Shape {
             op,
             detail: format!("{shape:?} has no axis {axis}"),
         })
-    }
 }
 
 /// The word for `meaning` among the `choices` of [`Options::choice`].

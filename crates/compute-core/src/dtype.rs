@@ -7,7 +7,8 @@ use crate::{Error, F8E4M3};
 
 /// The type of a tensor's elements.
 ///
-/// Every dtype can be stored, filled, copied and cast. Arithmetic takes [`DType::FLOATS`].
+/// Every dtype can be stored, filled, copied and cast. Arithmetic takes [`DType::FLOATS`], and
+/// some of it [`DType::INTEGERS`].
 /// Their order and their discriminants have no meaning, and may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -50,6 +51,21 @@ impl DType {
     ];
     /// The dtypes that arithmetic takes.
     pub const FLOATS: &[Self] = &[Self::F16, Self::BF16, Self::F32, Self::F64];
+    /// The integer dtypes.
+    pub const INTEGERS: &[Self] = &[Self::U8, Self::U32, Self::I16, Self::I32, Self::I64];
+    /// The integers and the floats.
+    #[doc(hidden)]
+    pub const NUMBERS: &[Self] = &[
+        Self::U8,
+        Self::U32,
+        Self::I16,
+        Self::I32,
+        Self::I64,
+        Self::F16,
+        Self::BF16,
+        Self::F32,
+        Self::F64,
+    ];
     /// The dtypes that an index may have.
     pub const INDICES: &[Self] = &[Self::U32, Self::I32, Self::I64];
 
@@ -82,6 +98,14 @@ impl DType {
     /// Whether this is f16 or bf16, which compute in f32 and round once.
     pub const fn is_half(self) -> bool {
         matches!(self, Self::F16 | Self::BF16)
+    }
+
+    /// Whether this is one of [`DType::INTEGERS`].
+    pub const fn is_integer(self) -> bool {
+        matches!(
+            self,
+            Self::U8 | Self::U32 | Self::I16 | Self::I32 | Self::I64
+        )
     }
 
     /// `a`, `a or b`, `a, b or c`.

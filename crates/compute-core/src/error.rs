@@ -141,6 +141,14 @@ pub enum Error {
         /// What happened.
         detail: String,
     },
+    /// A file of tensors that cannot be read or written.
+    #[error("{file}: {detail}")]
+    File {
+        /// Its path.
+        file: String,
+        /// What is wrong.
+        detail: String,
+    },
 }
 
 impl Error {

@@ -5,11 +5,19 @@ use compute_core::op::Operand;
 
 /// Whether it can be moved, filled and cast.
 pub(crate) fn is_stored(dtype: DType) -> bool {
-    is_float(dtype) || matches!(dtype, U8 | U32 | I16 | I32 | I64 | F8E4M3)
+    is_number(dtype) || dtype == F8E4M3
 }
 
 pub(crate) fn is_float(dtype: DType) -> bool {
     matches!(dtype, F16 | BF16 | F32 | F64)
+}
+
+pub(crate) fn is_integer(dtype: DType) -> bool {
+    matches!(dtype, U8 | U32 | I16 | I32 | I64)
+}
+
+pub(crate) fn is_number(dtype: DType) -> bool {
+    is_float(dtype) || is_integer(dtype)
 }
 
 pub(crate) fn is_index(dtype: DType) -> bool {

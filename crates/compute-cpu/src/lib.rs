@@ -23,6 +23,7 @@ mod fork;
 mod line;
 mod math;
 mod memory;
+mod number;
 mod ops;
 mod parallel;
 mod pool;

@@ -4,12 +4,13 @@
 //! The gaps of a strided line may belong to someone else, so only a dense one becomes a slice.
 
 use std::marker::PhantomData;
-use std::ops::{Add, Deref, Div, Mul, Range, Sub};
+use std::ops::{Add, Deref, Div, Mul, Neg, Range, Sub};
 
 use bytemuck::Pod;
 use compute_core::{DType, Element, Result, bf16, f16};
 
 use crate::convert::{Widen, narrow_to_bf16, narrow_to_f16};
+use crate::math;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
 
@@ -88,6 +89,25 @@ impl<'a> Line<'a> {
     #[inline]
     pub unsafe fn shifted(self, elements: isize) -> Self {
         self.moved(elements)
+    }
+
+    /// Another line, which starts at element `index` of this one.
+    ///
+    /// # Safety
+    /// That line is as the type describes.
+    #[inline]
+    pub unsafe fn crossing(self, index: usize, len: usize, stride: isize) -> Self {
+        Self {
+            len,
+            stride,
+            ..self.part(index..index + 1)
+        }
+    }
+
+    /// Whether all its elements are one and the same.
+    #[inline]
+    pub fn repeats(&self) -> bool {
+        self.stride == 0 && self.len > 1
     }
 
     #[inline]
@@ -206,6 +226,15 @@ impl<'a> LineMut<'a> {
         LineMut(self.0.part(range))
     }
 
+    /// As [`Line::shifted`].
+    ///
+    /// # Safety
+    /// That line is as the type describes.
+    #[inline]
+    pub unsafe fn shifted(&mut self, elements: isize) -> LineMut<'_> {
+        LineMut(self.0.moved(elements))
+    }
+
     /// Lets `fill` set the elements' bits, as any type of their size. It must set them all.
     #[inline(always)]
     pub fn write_bits<T: Pod>(&mut self, mut fill: impl FnMut(&mut [T])) -> Result<()> {
@@ -277,8 +306,11 @@ pub(crate) trait Float:
     + Sub<Output = Self>
     + Mul<Output = Self>
     + Div<Output = Self>
+    + Neg<Output = Self>
 {
     fn from_f64(value: f64) -> Self;
+
+    fn pow(self, exponent: Self) -> Self;
 
     #[inline(always)]
     fn is_nan(self) -> bool {
@@ -291,12 +323,21 @@ impl Float for f32 {
     fn from_f64(value: f64) -> Self {
         value as f32
     }
+
+    #[inline(always)]
+    fn pow(self, exponent: Self) -> Self {
+        math::pow(self, exponent)
+    }
 }
 
 impl Float for f64 {
     #[inline(always)]
     fn from_f64(value: f64) -> Self {
         value
+    }
+
+    fn pow(self, exponent: Self) -> Self {
+        libm::pow(self, exponent)
     }
 }
 

@@ -82,6 +82,12 @@ def main() -> None:
     )
     show("tail numerator", above)
     show("tail denominator", below)
+    near = fit(
+        lambda z: math.erf(z**0.5) / z**0.5 if z else 2 / math.sqrt(math.pi),
+        (0, 1),
+        (6, 0),
+    )
+    show("erf(x) / x", near[0])
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@
 //! | `rocm` | AMD GPUs, and the `gpu` module |
 //! | `cuda` | NVIDIA GPUs, and the `gpu` module |
 //! | `ndarray` | ndarray 0.17's views as host data, and the `ndarray` module |
+//! | `safetensors` | files of tensors, in the `safetensors` module |
 //!
 //! None is on by default, and none needs an SDK to build. With neither GPU feature this is a CPU
 //! library, and the same calling code compiles. `ndarray` will always mean version 0.17; a later
@@ -65,6 +66,8 @@ mod host;
 pub mod ndarray;
 mod ops;
 mod routing;
+#[cfg(feature = "safetensors")]
+pub mod safetensors;
 mod tensor;
 
 /// What is under the tensors: ops as data, and the traits of a backend.
@@ -80,6 +83,6 @@ pub use host::{Float, HostView, HostViewMut, Weight};
 pub use ops::{
     AddNorm, AttentionOptions, Generator, MatmulOptions, NormOptions, RopeOptions, SoftmaxOptions,
 };
-pub use ops::{Order, QuantizedMatmulOptions, QuantizedTensor, SampleOptions, Sorted};
+pub use ops::{Operand, Order, QuantizedMatmulOptions, QuantizedTensor, SampleOptions, Sorted};
 pub use routing::{Policy, Reason, Route};
-pub use tensor::Tensor;
+pub use tensor::{Axis, Tensor};

@@ -290,7 +290,7 @@ fn bad_input_is_named() -> Result<()> {
         (x.to_vec::<f64>().err(), "`T` is f64, but must be f32"),
         (
             x.to_scalar::<f32>().err(),
-            "has 6 elements, but the slice has 1",
+            "to_scalar: [2, 3] has 6 elements, not one",
         ),
         (
             Tensor::from_slice(cpu, &[0u8; 5], &[2, 3]).err(),

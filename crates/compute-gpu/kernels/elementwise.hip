@@ -1,4 +1,4 @@
-// How threads walk operands of one shape and any strides. A "chunk" is a vector or two of elements
+// How threads walk operands of one shape and any strides. A "chunk" is up to two vectors of elements
 // along the innermost axis, cut where the output is aligned. Neighbouring threads take neighbouring
 // chunks, and the grid loops over those that are left.
 
@@ -23,22 +23,6 @@ template <int Count> struct Walk {
     Operand operand[Count];
 };
 
-template <class E> DEVICE E extract(const Vector &vector, int i) {
-    typedef typename Bits<sizeof(E)>::Type Word;
-    int bit = i * 8 * sizeof(E);
-    Word bits = (Word)(vector.word[bit / 32] >> bit % 32);
-    if constexpr (sizeof(E) == 8) bits |= (u64)vector.word[bit / 32 + 1] << 32;
-    return bit_cast<E>(bits);
-}
-
-// The element's place must hold zeros.
-template <class E> DEVICE void insert(Vector &vector, int i, E element) {
-    auto bits = bit_cast<typename Bits<sizeof(E)>::Type>(element);
-    int bit = i * 8 * sizeof(E);
-    vector.word[bit / 32] |= (u32)bits << bit % 32;
-    if constexpr (sizeof(E) == 8) vector.word[bit / 32 + 1] = (u32)(bits >> 32);
-}
-
 // N elements of each operand, of which those from `begin` up to `end` exist.
 template <int N, int Count> struct Chunk {
     i64 position[Count];
@@ -50,7 +34,7 @@ template <int N, int Count> struct Chunk {
         plain = walk.plain && index > 0 && index + 1 < walk.chunks;
         if (N > 1 && plain) {
             begin = 0, end = N;
-            UNROLL for (int i = 0; i < Count; i++) position[i] = index * N - misalignment(output.address) / sizeof(Output);
+            UNROLL for (int i = 0; i < Count; i++) position[i] = index * N - misalignment(output.address) / sizeof(Output) % N;
             return;
         }
         bool exists = index < walk.chunks;
@@ -63,7 +47,7 @@ template <int N, int Count> struct Chunk {
                 UNROLL for (int i = 0; i < Count; i++) position[i] += along * walk.operand[i].stride[axis];
             }
         }
-        u32 lead = N > 1 && output.step == 1 ? misalignment((Output *)output.address + position[0]) / sizeof(Output) : 0;
+        u32 lead = N > 1 && output.step == 1 ? misalignment((Output *)output.address + position[0]) / sizeof(Output) % N : 0;
         i64 column = (i64)index * N - lead;
         begin = (int)greatest<i64>(-column, 0);
         end = exists ? (int)least<i64>((i64)walk.width - column, N) : 0;
@@ -138,6 +122,10 @@ DEVICE void store(const Walk<Count> &walk, const Chunk<N, Count> &chunk, const V
     const Operand &operand = walk.operand[0];
     E *first = (E *)operand.address + chunk.position[0];
     if (chunk.plain || (operand.step == 1 && chunk.is_whole())) {
+        if constexpr (N < per_vector<E>) {
+            typedef typename Bits<N * sizeof(E)>::Type Word;
+            store_global((Word *)first, extract<Word>(parts[0], 0));
+        }
         UNROLL for (int i = 0; i < N / per_vector<E>; i++) store_global_vector(first + i * per_vector<E>, parts[i]);
         return;
     }

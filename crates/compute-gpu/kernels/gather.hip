@@ -10,23 +10,6 @@ struct IndexedArguments {
     u64 count, words_per_row, word_size;
 };
 
-template <class Word> DEVICE void move_as(u8 *to, const u8 *from) {
-    Word word = {};
-    if (from) word = load_global((const Word *)from);
-    store_global((Word *)to, word);
-}
-
-// Without a source it writes zeros.
-DEVICE void move_word(u32 size, u8 *to, const u8 *from) {
-    switch (size) {
-    case 16: return move_as<Vector>(to, from);
-    case 8: return move_as<u64>(to, from);
-    case 4: return move_as<u32>(to, from);
-    case 2: return move_as<u16>(to, from);
-    default: return move_as<u8>(to, from);
-    }
-}
-
 // Calls `body(place, index, word of the table, word of the rows)`. The table's word is null where
 // the index is out of range.
 template <class Body> DEVICE void for_each_word(const IndexedArguments &arguments, Body body) {

@@ -14,7 +14,11 @@ struct Indices {
 
     // A negative index comes out past every table.
     DEVICE u64 at(u64 place) const {
-        const u8 *address = first + (i64)place * stride;
+        return at_byte((i64)place * stride);
+    }
+
+    DEVICE u64 at_byte(i64 distance) const {
+        const u8 *address = first + distance;
         if (type == INDEX_I64) return load_global((const i64 *)address);
         u32 bits = load_global((const u32 *)address);
         return type == INDEX_I32 ? (i64)(i32)bits : (i64)bits;
@@ -28,9 +32,13 @@ struct Indices {
         KEEP_ROLLED for (u64 earlier = place; earlier > 0; earlier--) {
             if (is_bad(index_at(earlier - 1))) return;
         }
+        write_report(index_at(place));
+    }
+
+    DEVICE void write_report(u64 index) const {
         auto words = (volatile u64 GLOBAL *)report;
         if (words[0] != 0) return;
-        words[1] = index_at(place);
+        words[1] = index;
         words[0] = rows;
     }
 
@@ -44,4 +52,21 @@ template <class Body> DEVICE void for_each_item(u64 count, Body body) {
     await_earlier_kernels();
     u64 threads = (u64)gridDim.x * blockDim.x;
     for (u64 item = (u64)blockIdx.x * blockDim.x + threadIdx.x; item < count; item += threads) body(item);
+}
+
+template <class Word> DEVICE void move_as(u8 *to, const u8 *from) {
+    Word word = {};
+    if (from) word = load_global((const Word *)from);
+    store_global((Word *)to, word);
+}
+
+// Without a source it writes zeros.
+DEVICE void move_word(u32 size, u8 *to, const u8 *from) {
+    switch (size) {
+    case 16: return move_as<Vector>(to, from);
+    case 8: return move_as<u64>(to, from);
+    case 4: return move_as<u32>(to, from);
+    case 2: return move_as<u16>(to, from);
+    default: return move_as<u8>(to, from);
+    }
 }

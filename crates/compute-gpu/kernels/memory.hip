@@ -56,3 +56,19 @@ template <class T> DEVICE void await_load(T &loaded) {
     loaded = __builtin_bit_cast(T, bits);
 #endif
 }
+
+template <class E> DEVICE E extract(const Vector &vector, int i) {
+    typedef typename Bits<sizeof(E)>::Type Word;
+    int bit = i * 8 * sizeof(E);
+    Word bits = (Word)(vector.word[bit / 32] >> bit % 32);
+    if constexpr (sizeof(E) == 8) bits |= (u64)vector.word[bit / 32 + 1] << 32;
+    return bit_cast<E>(bits);
+}
+
+// The element's place must hold zeros.
+template <class E> DEVICE void insert(Vector &vector, int i, E element) {
+    auto bits = bit_cast<typename Bits<sizeof(E)>::Type>(element);
+    int bit = i * 8 * sizeof(E);
+    vector.word[bit / 32] |= (u32)bits << bit % 32;
+    if constexpr (sizeof(E) == 8) vector.word[bit / 32 + 1] = (u32)(bits >> 32);
+}

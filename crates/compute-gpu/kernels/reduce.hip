@@ -1,35 +1,49 @@
-// Sum, mean, max and argmax of rows with any strides. A block takes `rows_per_block` rows, and its
-// threads lie along whichever of the two directions runs through memory. Long rows are cut into
-// segments, whose results a second launch reduces in turn. The threads of a row are its "lanes".
+// Sums and extremes of rows with any strides. A "row" is the terms of one result: one or more
+// "lines" of `width` evenly spaced ones. A block takes `rows_per_block` rows, and its threads lie
+// along whichever of the two directions runs through memory. Long rows are cut into segments, each
+// one piece of some lines, whose results a second launch reduces in turn. The threads of a row are
+// its "lanes".
 
 typedef Dtype<DTYPE>::Type T;
-typedef RealOf<T> Real;
+typedef NumberOf<T> Number;
 
-constexpr int MAX_ROW_AXES = 7, THREADS = 256;
+constexpr int MAX_AXES = 8, THREADS = 256;
 
-enum Reduction : u32 { SUM, MEAN, MAX, ARGMAX };
+enum Reduction : u32 { SUM, MEAN, MAX, ARGMAX, MIN, ARGMIN };
 
 struct alignas(16) Partial {
-    Real value;
+    Number value;
     u64 index;
 };
 
-// Strides are in elements, from the innermost row axis outwards.
+// Strides are in elements. The rows' axes come first, then the lines', each from the innermost out.
 struct ReduceArguments {
     const T *x;
     u8 *y;
     Partial *partials;
     u64 rows, width, segments, segment_width, blocks;
+    u64 lines, lines_per_segment, pieces;
     i64 step;
-    u64 size[MAX_ROW_AXES];
-    i64 x_stride[MAX_ROW_AXES], y_stride[MAX_ROW_AXES];
-    u32 axes, rows_per_block, threads_along_rows, index_size;
+    u64 size[MAX_AXES];
+    i64 x_stride[MAX_AXES], y_stride[MAX_AXES];
+    u32 axes, line_axes, rows_per_block, threads_along_rows, result_size, padding;
     Reduction reduction;
     u32 merges;  // whether this launch reads partials
 };
 
+// Reverses the order of numbers, so that the least is found as the greatest.
+template <class Any> DEVICE Any mirrored(Any value, bool mirrors) {
+    if constexpr (is_integer<Any>) return value ^ -(i64)mirrors;
+    else return mirrors ? -value : value;
+}
+
+template <bool Sums> DEVICE Partial of_no_terms() {
+    if (Sums) return {empty_sum<Number>(), 0};
+    return {is_integer<T> ? (Number)(i64)(1ull << 63) : (Number)-infinity(), ~0ull};
+}
+
 template <bool Sums> DEVICE Partial combine(Partial a, Partial b) {
-    if (Sums) return {a.value + b.value, 0};
+    if (Sums) return {plus(a.value, b.value), 0};
     bool a_nan = a.value != a.value, b_nan = b.value != b.value;
     bool tied = a_nan ? b_nan : a.value == b.value;
     bool second = tied ? b.index < a.index : b_nan || b.value > a.value;
@@ -38,7 +52,7 @@ template <bool Sums> DEVICE Partial combine(Partial a, Partial b) {
 
 // Four running results keep four loads under way, and a sum's error small.
 template <bool Sums, class Read> DEVICE Partial fold(u64 first, u64 end, u32 step, Read read) {
-    const Partial none = {Sums ? (Real)-0.0 : (Real)-infinity(), ~0ull};
+    const Partial none = of_no_terms<Sums>();
     Partial running[4] = {none, none, none, none};
     for (; first + 3 * step < end; first += 4 * step) {
         UNROLL for (int k = 0; k < 4; k++) running[k] = combine<Sums>(running[k], read(first + k * step));
@@ -48,30 +62,53 @@ template <bool Sums, class Read> DEVICE Partial fold(u64 first, u64 end, u32 ste
 }
 
 // A lane's share of columns `first` up to `end`: whole aligned vectors, then what is around them.
-template <bool Sums> DEVICE Partial fold_row(const T *row, i64 step, u64 first, u64 end, u32 lane, u32 lanes) {
+template <bool Sums>
+DEVICE Partial fold_line(const T *line, i64 step, u64 first, u64 end, u32 lane, u32 lanes, bool mirrors) {
     constexpr int N = per_vector<T>;
-    u64 head = (-(u32)(u64)(row + first) & 15) / sizeof(T);
+    u64 head = (-(u32)(u64)(line + first) & 15) / sizeof(T);
     u64 vectors = step == 1 && end - first > head ? (end - first - head) / N : 0;
     Partial body = fold<Sums>(lane, vectors, lanes, [&](u64 vector) {
         u64 column = first + head + vector * N;
-        Real values[N];
-        unpack<T>(load_global_vector(row + column), values);
-        Partial part = {values[0], 0};
-        UNROLL for (u32 i = 1; i < N; i++) part = combine<Sums>(part, Partial{values[i], i});
+        Number values[N];
+        unpack_numbers<T>(load_global_vector(line + column), values);
+        Partial part = {mirrored(values[0], mirrors), 0};
+        UNROLL for (u32 i = 1; i < N; i++) part = combine<Sums>(part, Partial{mirrored(values[i], mirrors), i});
         return Partial{part.value, column + part.index};
     });
     Partial rest = fold<Sums>(lane, end - first - vectors * N, lanes, [&](u64 place) {
         u64 column = first + place + (place < head ? 0 : vectors * N);
-        return Partial{widen(load_global(row + (i64)column * step)), column};
+        return Partial{mirrored(to_number(load_global(line + (i64)column * step)), mirrors), column};
     });
     return combine<Sums>(body, rest);
 }
 
+// A lane's share of one segment of the row that starts at `row`.
+template <bool Sums>
+DEVICE Partial fold_segment(const ReduceArguments &arguments, const T *row, u64 segment, u32 lane, u32 lanes) {
+    u64 first = divide(segment, arguments.pieces) * arguments.segment_width;
+    u64 end = least(first + arguments.segment_width, arguments.width);
+    u64 line = segment * arguments.lines_per_segment;
+    Partial result = of_no_terms<Sums>();
+    KEEP_ROLLED for (u64 last = least(line + arguments.lines_per_segment, arguments.lines); line < last; line++) {
+        const T *start = row;
+        u64 rest = line;
+        KEEP_ROLLED for (u32 axis = arguments.axes; axis < arguments.axes + arguments.line_axes; axis++) {
+            start += (i64)divide(rest, arguments.size[axis]) * arguments.x_stride[axis];
+        }
+        bool mirrors = !Sums && arguments.reduction >= MIN;
+        result = combine<Sums>(result, fold_line<Sums>(start, arguments.step, first, end, lane, lanes, mirrors));
+    }
+    return result;
+}
+
 DEVICE void write_result(const ReduceArguments &arguments, i64 position, Partial result) {
-    if (arguments.reduction == MEAN) result.value /= (Real)arguments.width;
-    if (arguments.reduction != ARGMAX) store_global((T *)arguments.y + position, narrow<T>(result.value));
-    else if (arguments.index_size == 8) store_global((u64 *)arguments.y + position, result.index);
-    else store_global((u32 *)arguments.y + position, (u32)result.index);
+    if (!is_integer<T> && arguments.reduction == MEAN) result.value /= (Number)(arguments.width * arguments.lines);
+    Number value = mirrored(result.value, arguments.reduction == MIN);
+    bool is_index = arguments.reduction == ARGMAX || arguments.reduction == ARGMIN;
+    if (is_index && arguments.result_size == 8) store_global((u64 *)arguments.y + position, result.index);
+    else if (is_index) store_global((u32 *)arguments.y + position, (u32)result.index);
+    else if (is_integer<T> && arguments.result_size == 8) store_global((Number *)arguments.y + position, value);
+    else store_global((T *)arguments.y + position, from_number<T>(value));
 }
 
 template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partial *shared) {
@@ -93,15 +130,13 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
             to += along * arguments.y_stride[axis];
         }
 
-        Partial result;
+        Partial result = of_no_terms<Sums>();
         if (arguments.merges) {
             result = fold<Sums>(lane, exists ? arguments.segments : 0, lanes, [&](u64 i) {
                 return load_global(arguments.partials + (row * arguments.segments + i));
             });
-        } else {
-            u64 first = segment * arguments.segment_width;
-            u64 end = exists ? least(first + arguments.segment_width, arguments.width) : 0;
-            result = fold_row<Sums>(arguments.x + from, arguments.step, first, greatest(first, end), lane, lanes);
+        } else if (exists) {
+            result = fold_segment<Sums>(arguments, arguments.x + from, segment, lane, lanes);
         }
         // Each round reads only the upper half of the lanes and writes only the lower.
         shared[threadIdx.x] = result;

@@ -1,5 +1,5 @@
 // A function of each element. A thread takes a chunk at a time; see elementwise.hip.
-// The function is chosen at run time, so one module serves a dtype.
+// The function is chosen at run time, so two modules serve a dtype.
 // FUNCTIONS(ROW) is core's table. The module does not compile if a row has no FUNCTION here.
 
 typedef Dtype<DTYPE>::Type T;
@@ -15,18 +15,25 @@ struct UnaryArguments {
     Scalar<Real> first, second;
 };
 
-DEVICE float exp_of(float x) { return expf(x); }
-DEVICE double exp_of(double x) { return exp(x); }
-DEVICE float log_of(float x) { return logf(x); }
-DEVICE double log_of(double x) { return log(x); }
-DEVICE float sqrt_of(float x) { return sqrtf(x); }
-DEVICE double sqrt_of(double x) { return sqrt(x); }
-DEVICE float tanh_of(float x) { return tanhf(x); }
-DEVICE double tanh_of(double x) { return tanh(x); }
+// The library's functions, each under one name for both precisions.
+#define LIBRARY(name)                                      \
+    DEVICE float name##_of(float x) { return name##f(x); } \
+    DEVICE double name##_of(double x) { return name(x); }
+LIBRARY(exp) LIBRARY(expm1) LIBRARY(log) LIBRARY(sqrt) LIBRARY(tanh) LIBRARY(sin) LIBRARY(cos) LIBRARY(erf)
+LIBRARY(fabs) LIBRARY(floor) LIBRARY(ceil) LIBRARY(rint) LIBRARY(round)
 
-// `first` and `second` are the function's options.
-#define FUNCTION(name, value) \
+DEVICE Real sigmoid(Real x) {
+    Real small = exp_of(-fabs_of(x));
+    return (x < 0 ? small : 1) / (1 + small);
+}
+
+// `first` and `second` are the function's options. The costly functions need many registers and
+// compile slowly, so they are in a module of their own. The plan has the same list of them.
+#define DEFINE(name, costly, value)                \
+    constexpr bool has_##name = costly == COSTLY; \
     DEVICE Real apply_##name(Real x, Real first, Real second) { return value; }
+#define FUNCTION(name, value) DEFINE(name, false, value)
+#define COSTLY_FUNCTION(name, value) DEFINE(name, true, value)
 
 FUNCTION(GeluErf, gelu_erf<T>(x))
 FUNCTION(GeluTanh, gelu_tanh<T>(x))
@@ -37,11 +44,27 @@ FUNCTION(Silu, silu<T>(x))
 FUNCTION(Relu, relu<T>(x))
 FUNCTION(Affine, multiply_add(x, first, second))
 FUNCTION(Log, log_of(x))
+FUNCTION(Abs, fabs_of(x))
+FUNCTION(Neg, -x)
+FUNCTION(Reciprocal, 1 / x)
+FUNCTION(Floor, floor_of(x))
+FUNCTION(Ceil, ceil_of(x))
+FUNCTION(Round, rint_of(x))
+FUNCTION(RoundAway, round_of(x))
+FUNCTION(Sign, x > 0 ? 1 : x < 0 ? -1 : x)
+FUNCTION(Sigmoid, sigmoid(x))
+COSTLY_FUNCTION(Sin, sin_of(x))
+COSTLY_FUNCTION(Cos, cos_of(x))
+COSTLY_FUNCTION(Erf, erf_of(x))
+COSTLY_FUNCTION(Elu, x > 0 ? x : first * expm1_of(x))
+COSTLY_FUNCTION(Powf, power(x, first))
 
-#define CASE(name)                                                                              \
-    case Function::name:                                                                        \
-        UNROLL for (int i = 0; i < IN_FLIGHT * N; i++)                                          \
-            values[i] = apply_##name(values[i], arguments.first.value, arguments.second.value); \
+#define CASE(name)                                                                                  \
+    case Function::name:                                                                            \
+        if constexpr (has_##name) {                                                                 \
+            UNROLL for (int i = 0; i < IN_FLIGHT * N; i++)                                          \
+                values[i] = apply_##name(values[i], arguments.first.value, arguments.second.value); \
+        }                                                                                           \
         break;
 
 extern "C" __global__ void __launch_bounds__(256) unary(UnaryArguments arguments) {

@@ -20,6 +20,7 @@ mod attention;
 mod binary;
 mod cache_write;
 mod cast;
+mod compare;
 mod copy;
 mod dequantize;
 mod draw;
@@ -27,15 +28,19 @@ mod error;
 mod fill;
 mod gated;
 mod gather;
+mod gather_along;
+mod integer_binary;
 mod matmul;
 mod memory;
 mod norm;
 mod quantized_matmul;
 mod random;
 mod reduce;
+mod reduce_axes;
 mod rope;
 mod sample;
 mod scatter;
+mod scatter_along;
 mod select;
 mod softmax;
 mod sort;
@@ -116,20 +121,25 @@ families! {
     Binary => binary,
     CacheWrite => cache_write,
     Cast => cast,
+    Compare => compare,
     Copy => copy,
     Dequantize => dequantize,
     Draw => draw if supports,
     Fill => fill,
     Gated => gated,
     Gather => gather,
+    GatherAlong => gather_along,
+    IntegerBinary => integer_binary,
     Matmul => matmul if supports,
     Norm => norm if supports,
     QuantizedMatmul => quantized_matmul if supports,
     Random => random if supports,
     Reduce => reduce if supports,
+    ReduceAxes => reduce_axes if supports,
     Rope => rope,
     Sample => sample,
     Scatter => scatter,
+    ScatterAlong => scatter_along,
     Select => select,
     Softmax => softmax,
     Sort => sort,

@@ -62,6 +62,13 @@ pub(crate) fn floats_from<'a>(
     elements_from(call.input(input), input, first).map(move |bytes| scalar(dtype, bytes).to_f64())
 }
 
+pub(crate) fn integers<'a>(
+    call: &HostCall<'a>,
+    input: &Operand,
+) -> impl ExactSizeIterator<Item = i64> + use<'a> {
+    scalars(call.input(input), input).map(Scalar::to_i64)
+}
+
 /// A weight or bias, or `absent` for each of `width` columns.
 pub(crate) fn parameter(
     call: &HostCall<'_>,
@@ -94,6 +101,15 @@ pub(crate) fn store_elements_from(
     for (position, item) in output.layout().offsets().skip(first).zip(items) {
         storage[position * size..][..size].copy_from_slice(&item.as_ref()[..size]);
     }
+}
+
+/// Stores the low bits of each value.
+pub(crate) fn store_wrapped(
+    call: &mut HostCall<'_>,
+    output: &Operand,
+    values: impl IntoIterator<Item = i64>,
+) {
+    store_elements(call, output, values.into_iter().map(i64::to_le_bytes));
 }
 
 /// Rounds each value to the dtype of `output`, and stores it.

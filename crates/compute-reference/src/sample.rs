@@ -2,7 +2,7 @@ use compute_core::op::Sample;
 use compute_core::{Result, Scalar};
 
 use crate::memory::{HostCall, collect, floats, parameter, scalars, store};
-use crate::reduce::argmax;
+use crate::reduce::first_extreme;
 
 pub(crate) fn run(op: &Sample, call: &mut HostCall<'_>) -> Result<()> {
     let (_, width, _) = op.x().layout().split_last_axis();
@@ -23,7 +23,7 @@ pub(crate) fn run(op: &Sample, call: &mut HostCall<'_>) -> Result<()> {
 }
 
 fn choose(op: &Sample, row: &mut [f64], draw: f64) -> usize {
-    let best = argmax(row);
+    let best = first_extreme(row, std::cmp::Ordering::Greater);
     let largest = row[best];
     if !largest.is_finite() {
         return best;

@@ -32,6 +32,22 @@ pub(crate) fn apply(function: UnaryFunction, values: &mut [f64]) {
             Kind::Relu if x < 0.0 => 0.0,
             Kind::Relu => x,
             Kind::Affine => libm::fma(first, x, second),
+            Kind::Sin => libm::sin(x),
+            Kind::Cos => libm::cos(x),
+            Kind::Abs => x.abs(),
+            Kind::Neg => -x,
+            Kind::Reciprocal => 1.0 / x,
+            Kind::Erf => libm::erf(x),
+            Kind::Floor => x.floor(),
+            Kind::Ceil => x.ceil(),
+            Kind::Round => x.round_ties_even(),
+            Kind::RoundAway => x.round(),
+            Kind::Sign if x == 0.0 => x,
+            Kind::Sign => x.signum(),
+            Kind::Sigmoid => sigmoid(x),
+            Kind::Elu if x > 0.0 => x,
+            Kind::Elu => first * libm::expm1(x),
+            Kind::Powf => libm::pow(x, first),
         };
     }
 }

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use crate::Result;
 use crate::bench::brief;
 
-/// The cases that are generated to choose from.
-const CANDIDATES: usize = 1500;
+/// The cases that are generated to choose from, on average.
+const CANDIDATES_PER_OP: usize = 48;
 
 /// The cases of one table of the report.
 pub(crate) struct Part {
@@ -32,7 +32,10 @@ pub(crate) fn choose(device: &Device, suite: Suite) -> Result<Vec<Part>> {
     let mut budget = Budget::new(brief::needs(device)?);
     let mut parts = matrix_paths::parts(device, &mut budget)?;
     let mut candidates = Vec::new();
-    for named in suite.cases(CANDIDATES).generate()? {
+    for named in suite
+        .cases(CANDIDATES_PER_OP * op_names().len())
+        .generate()?
+    {
         // A case that cannot be planned needs no kernel, and says why when it is run.
         let needs = needs_of(device, named.case.op()).unwrap_or_default();
         candidates.push((named, needs));

@@ -68,8 +68,10 @@ impl Budget {
         for goal in reached.iter().flatten().collect::<BTreeSet<_>>() {
             let all = candidates.iter().zip(&reached);
             let fitting = all.filter(|(_, goals)| goals.contains(goal));
-            let needs = fitting.map(|((_, needs), _)| needs);
-            if let Some(cheapest) = needs.min_by_key(|needs| self.cost(modules(needs)))
+            // Of equals, one in 16 bits meets a later goal too.
+            let price =
+                |(named, needs): &&Candidate| (self.cost(modules(needs)), !named.dtype.is_half());
+            if let Some((_, cheapest)) = fitting.map(|(candidate, _)| candidate).min_by_key(price)
                 && self.affords(cheapest)
             {
                 self.spend(cheapest);

@@ -1,14 +1,16 @@
-use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind};
-use compute_core::{DType, Op, Result, Scalar, TensorSpec, broadcast_shapes};
+use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind, IntegerBinary};
+use compute_core::{DType, Op, Result, TensorSpec, broadcast_shapes};
 
 use crate::contract::{Allowed, Arithmetic};
 use crate::family::{Bounds, Family, Form, Member, Specs};
 use crate::generate::{Source, Values};
 use crate::options::Options;
-use crate::oracle::{evaluate, wide};
+use crate::oracle::{self, evaluate, wide};
 use crate::problem::Problem;
 use crate::suspect::Suspect;
 use crate::tensor::Tensor;
+
+pub(super) const POW_ULPS: f64 = 8.0;
 
 /// One row for each function: what its result may be, if the exact one is `y`.
 fn bound(kind: BinaryKind, arithmetic: Arithmetic, y: f64) -> Allowed {
@@ -17,8 +19,8 @@ fn bound(kind: BinaryKind, arithmetic: Arithmetic, y: f64) -> Allowed {
         BinaryKind::Add | BinaryKind::Sub | BinaryKind::Mul | BinaryKind::Div => {
             arithmetic.rounded(y)
         }
-        BinaryKind::Minimum if y == 0.0 => Allowed::Bits(Scalar::Float(y).to_bytes(arithmetic.0)),
-        BinaryKind::Minimum => arithmetic.rounded(y),
+        BinaryKind::Minimum | BinaryKind::Maximum => arithmetic.signed(y),
+        BinaryKind::Pow => arithmetic.within(y, POW_ULPS * arithmetic.ulp(y)),
     }
 }
 
@@ -30,6 +32,39 @@ const VALUES: &[Values] = &[
     Values::Bits,
     Values::SPECIAL,
 ];
+pub(super) const INTEGERS: &[Values] = &[
+    Values::Integers(4),
+    Values::Integers(100),
+    Values::Bits,
+    // The ends of the range, and the divisors that trap.
+    Values::OneOf(&[f64::MIN, f64::MAX, -1.0, 0.0, 1.0]),
+];
+
+/// Adds `b`, and `a` unless it is the output. Either may be smaller than `shape`, and broadcast.
+pub(super) fn arguments(source: &mut Source<'_>, shape: &[usize], in_place: bool) -> Result<()> {
+    let values = if source.dtype.is_integer() {
+        INTEGERS
+    } else {
+        VALUES
+    };
+    for (name, rarity) in [("b", 2), ("a", 6)]
+        .into_iter()
+        .take(if in_place { 1 } else { 2 })
+    {
+        let own = if source.one_in(rarity) {
+            source.collapse(shape)
+        } else {
+            shape.to_vec()
+        };
+        source.input(name, source.dtype, &own, values)?;
+    }
+    Ok(())
+}
+
+/// The shape that `a` and `b` are broadcast to.
+pub(super) fn shape_of_pair(tensors: &Specs<'_>) -> Result<Vec<usize>> {
+    broadcast_shapes(tensors.get("a")?.shape(), tensors.get("b")?.shape())
+}
 
 pub(super) struct Function {
     function: BinaryFunction,
@@ -44,24 +79,15 @@ impl Family for Function {
             } else {
                 1
             };
-            Member::new(function.name(), DType::FLOATS, weight)
+            Member::new(function.name(), DType::NUMBERS, weight)
         };
         BinaryFunction::ALL.iter().map(member).collect()
     }
 
     fn generate(name: &'static str, source: &mut Source<'_>) -> Result<Options> {
-        let (dtype, shape, in_place) = (source.dtype, source.any_shape(), source.one_in(4));
-        for (name, rarity) in [("b", 2), ("a", 6)]
-            .into_iter()
-            .take(if in_place { 1 } else { 2 })
-        {
-            let own = if source.one_in(rarity) {
-                source.collapse(&shape)
-            } else {
-                shape.clone()
-            };
-            source.input(name, dtype, &own, VALUES)?;
-        }
+        let (dtype, shape) = (source.dtype, source.any_shape());
+        let in_place = source.one_in(4) && !dtype.is_integer();
+        arguments(source, &shape, in_place)?;
         source.output("y", dtype, &shape, in_place.then_some(VALUES))?;
         Ok(Options::new(name).with("in_place", in_place))
     }
@@ -76,9 +102,11 @@ impl Family for Function {
     }
 
     fn results(_: &Options, tensors: &Specs<'_>) -> Result<Vec<TensorSpec>> {
-        let (a, b) = (tensors.get("a")?, tensors.get("b")?);
-        let shape = broadcast_shapes(a.shape(), b.shape())?;
-        Ok(vec![TensorSpec::contiguous(a.dtype(), &shape)?])
+        let dtype = tensors.get("a")?.dtype();
+        Ok(vec![TensorSpec::contiguous(
+            dtype,
+            &shape_of_pair(tensors)?,
+        )?])
     }
 
     fn build(options: &Options, on: &Specs<'_>) -> Result<Op> {
@@ -89,12 +117,16 @@ impl Family for Function {
         if options.get_or("in_place", false)? {
             return Ok(BinaryInPlace::new(function, b, y)?.into());
         }
-        Ok(Binary::new(function, on.get("a")?, b, y)?.into())
+        Ok(match on.get("a")? {
+            a if a.dtype().is_integer() => IntegerBinary::new(function, a, b, y)?.into(),
+            a => Binary::new(function, a, b, y)?.into(),
+        })
     }
 
     fn of(op: &Op) -> Option<Self> {
         let (function, in_place) = match op {
             Op::Binary(op) => (op.function(), false),
+            Op::IntegerBinary(op) => (op.function(), false),
             Op::BinaryInPlace(op) => (op.function(), true),
             _ => return None,
         };
@@ -106,6 +138,9 @@ impl Family for Function {
     }
 
     fn bounds(&self, problem: &Problem) -> Result<Bounds> {
+        if let Op::IntegerBinary(_) = problem.op {
+            return oracle::same_bits(self, problem);
+        }
         let read = |name| problem.find(name).expect("both arguments are read");
         let a = read(if self.in_place { "y" } else { "a" });
         Ok(vec![allowed(self.function, a, read("b"))?])

@@ -6,7 +6,6 @@ use crate::generate::{Source, Values};
 use crate::options::Options;
 use crate::oracle;
 use crate::problem::Problem;
-use crate::tensor::scalar;
 
 const PADDING: f64 = CacheWrite::PADDING as f64;
 
@@ -62,10 +61,8 @@ impl Family for CacheWrite {
     }
 
     fn bad_index(&self, problem: &Problem) -> Option<BadIndex> {
-        let (capacity, dtype) = (self.y().shape()[2], self.slots().dtype());
-        let slots = problem.input(self.slots()).elements();
-        let mut slots = slots.map(|slot| scalar(dtype, slot).to_i64());
-        let first = slots.find(|slot| !(Self::PADDING..capacity as i64).contains(slot))?;
-        (!self.x().layout().is_empty()).then(|| BadIndex::new(first, capacity))
+        let (slots, capacity) = (problem.input(self.slots()), self.y().shape()[2]);
+        let first = super::gather::first_outside(slots, capacity, Some(Self::PADDING));
+        first.filter(|_| !self.x().layout().is_empty())
     }
 }

@@ -86,7 +86,17 @@ pub(super) fn indices(source: &mut Source<'_>) -> Result<([usize; 2], [usize; 2]
         .map_or((1, &[][..]), |(w, rest)| (*w, rest));
     let count: usize = leading.iter().product();
     let rows = source.draw(1..=count.clamp(2, 200) * 2);
-    let dtype = source.pick(DType::INDICES);
+    let (dtype, indices) = (
+        source.pick(DType::INDICES),
+        some_indices(source, count, rows),
+    );
+    let data = Tensor::of_values(TensorSpec::contiguous(dtype, &[count])?, &indices);
+    source.broadcast_input("indices", &data, &[count])?;
+    Ok(([rows, width], [count, width]))
+}
+
+/// Indices into `rows` rows. Now and then a few are out of range.
+pub(super) fn some_indices(source: &mut Source<'_>, count: usize, rows: usize) -> Vec<f64> {
     let mut stream = source.stream();
     let mut indices: Vec<f64> = (0..count).map(|_| stream.below(rows) as f64).collect();
     if count > 0 && source.size == Size::Small && source.one_in(12) {
@@ -103,15 +113,23 @@ pub(super) fn indices(source: &mut Source<'_>) -> Result<([usize; 2], [usize; 2]
             indices[stream.below(count)] = source.pick(&bad);
         }
     }
-    let data = Tensor::of_values(TensorSpec::contiguous(dtype, &[count])?, &indices);
-    source.broadcast_input("indices", &data, &[count])?;
-    Ok(([rows, width], [count, width]))
+    indices
 }
 
 /// Rows of no elements are never looked up.
 pub(super) fn bad_index(indices: &Tensor, table: &TensorSpec) -> Option<BadIndex> {
-    let (rows, dtype) = (table.shape()[0], indices.spec.dtype());
-    let mut values = indices.elements().map(|it| scalar(dtype, it).to_i64());
-    let first = values.find(|&index| !(0..rows as i64).contains(&index))?;
-    (table.shape()[1] > 0).then(|| BadIndex::new(first, rows))
+    first_outside(indices, table.shape()[0], None).filter(|_| table.shape()[1] > 0)
+}
+
+pub(super) fn first_outside(
+    indices: &Tensor,
+    len: usize,
+    padding: Option<i64>,
+) -> Option<BadIndex> {
+    let mut values = indices
+        .elements()
+        .map(|it| scalar(indices.spec.dtype(), it).to_i64());
+    let first =
+        values.find(|&index| !(0..len as i64).contains(&index) && Some(index) != padding)?;
+    Some(BadIndex::new(first, len))
 }

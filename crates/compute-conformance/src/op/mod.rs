@@ -4,12 +4,14 @@ mod attention;
 mod binary;
 mod cache_write;
 mod cast;
+mod compare;
 mod copy;
 mod dequantize;
 mod draw;
 mod fill;
 mod gated;
 mod gather;
+mod gather_along;
 mod matmul;
 mod norm;
 mod quantized_matmul;
@@ -18,6 +20,7 @@ mod reduce;
 mod rope;
 mod sample;
 mod scatter;
+mod scatter_along;
 mod select;
 mod softmax;
 mod sort;
@@ -39,7 +42,7 @@ static FAMILIES: &[Maker] = &[
     Maker::of::<matmul::Matmul>(),
     Maker::of::<quantized_matmul::QuantizedMatmul>(),
     Maker::of::<dequantize::Dequantize>(),
-    Maker::of::<reduce::Reduce>(),
+    Maker::of::<reduce::Reducer>(),
     Maker::of::<random::Random>(),
     Maker::of::<draw::Draw>(),
     Maker::of::<copy::StridedCopy>(),
@@ -54,6 +57,9 @@ static FAMILIES: &[Maker] = &[
     Maker::of::<cache_write::CacheWrite>(),
     Maker::of::<sort::Sort>(),
     Maker::of::<sample::Sample>(),
+    Maker::of::<compare::Compare>(),
+    Maker::of::<gather_along::GatherAlong>(),
+    Maker::of::<scatter_along::ScatterAlong>(),
 ];
 
 /// The functions of a [`Family`], as values.

@@ -1,6 +1,9 @@
+use std::f64::consts::{FRAC_PI_2, PI};
+
 use compute_core::op::{GeluForm, Unary, UnaryFunction, UnaryInPlace, UnaryKind};
 use compute_core::{DType, Op, Result, Scalar, TensorSpec};
 
+use super::binary::POW_ULPS;
 use crate::contract::{Allowed, Arithmetic, magnitude};
 use crate::family::{Bounds, Family, Form, Member, Specs};
 use crate::generate::{Source, Values};
@@ -12,9 +15,13 @@ use crate::suspect::Suspect;
 /// How exact a function must be.
 enum Bound {
     Rounded,
+    /// Rounded, and a zero has the right sign.
+    Signed,
     Ulps(f64),
     /// Wide enough for a product that is rounded before the sum.
     Affine,
+    /// Wide enough for an exponent that is rounded to f32.
+    Power,
 }
 
 /// One row for each function.
@@ -22,7 +29,14 @@ fn bound(kind: UnaryKind) -> Bound {
     match kind {
         UnaryKind::GeluErf | UnaryKind::GeluTanh | UnaryKind::Silu => Bound::Ulps(8.0),
         UnaryKind::Exp | UnaryKind::Log | UnaryKind::Tanh => Bound::Ulps(4.0),
-        UnaryKind::Sqrt | UnaryKind::Relu => Bound::Rounded,
+        UnaryKind::Sin | UnaryKind::Cos | UnaryKind::Erf => Bound::Ulps(4.0),
+        UnaryKind::Sigmoid | UnaryKind::Elu => Bound::Ulps(8.0),
+        UnaryKind::Sqrt | UnaryKind::Relu | UnaryKind::Reciprocal | UnaryKind::Sign => {
+            Bound::Rounded
+        }
+        UnaryKind::Abs | UnaryKind::Neg | UnaryKind::Floor | UnaryKind::Ceil => Bound::Signed,
+        UnaryKind::Round | UnaryKind::RoundAway => Bound::Signed,
+        UnaryKind::Powf => Bound::Power,
         UnaryKind::Affine => Bound::Affine,
     }
 }
@@ -46,6 +60,45 @@ pub(super) const VALUES: &[Values] = &[
     Values::SPECIAL,
 ];
 
+/// Halves, and the numbers that adding a half would round wrongly.
+const TIES: Values = Values::OneOf(&[
+    0.5,
+    -0.5,
+    1.5,
+    -1.5,
+    2.5,
+    -2.5,
+    126.5,
+    0.49999997,
+    -0.49999997,
+    0.49999999999999994,
+    4194304.5,
+    8388609.0,
+]);
+/// The f32 nearest to multiples of pi / 2, the last of them nearer than any other.
+const QUARTER_TURNS: Values = Values::OneOf(&[
+    PI,
+    -FRAC_PI_2,
+    252.898208,
+    105414357.0,
+    7.729178919452037e28,
+]);
+
+fn values(kind: UnaryKind) -> Vec<Values> {
+    let own: &[Values] = match kind {
+        UnaryKind::Sin | UnaryKind::Cos => &[
+            QUARTER_TURNS,
+            Values::Exponents(8.0, 24.0),
+            Values::Exponents(20.0, 127.0),
+        ],
+        UnaryKind::Floor | UnaryKind::Ceil | UnaryKind::Round | UnaryKind::RoundAway => {
+            &[TIES, TIES, Values::Integers(3)]
+        }
+        _ => &[],
+    };
+    [VALUES, own].concat()
+}
+
 pub(super) struct Function {
     function: UnaryFunction,
     in_place: bool,
@@ -61,6 +114,12 @@ impl Function {
             Some(UnaryFunction::Affine { .. }) => UnaryFunction::Affine {
                 scale: options.get_or("scale", 1.0)?,
                 shift: options.get_or("shift", 0.0)?,
+            },
+            Some(UnaryFunction::Elu { .. }) => UnaryFunction::Elu {
+                alpha: options.get_or("alpha", 1.0)?,
+            },
+            Some(UnaryFunction::Powf { .. }) => UnaryFunction::Powf {
+                exponent: options.get("exponent")?,
             },
             Some(&function) => function,
         };
@@ -82,17 +141,24 @@ impl Family for Function {
     }
 
     fn generate(name: &'static str, source: &mut Source<'_>) -> Result<Options> {
-        let mut options = Options::new(name);
-        if name == "affine" {
-            options = options
+        let options = Options::new(name);
+        let options = match name {
+            "affine" => options
                 .with("scale", source.pick(&[1.0, 0.0, -1.0, 0.1, 3.7, 1e-6, 1e4]))
-                .with("shift", source.pick(&[0.0, 1.0, -0.3, 1e4]));
-        }
+                .with("shift", source.pick(&[0.0, 1.0, -0.3, 1e4])),
+            "elu" => options.with("alpha", source.pick(&[1.0, 1.6732632423543772, 0.0, -0.5])),
+            "powf" => options.with(
+                "exponent",
+                source.pick(&[2.0, 3.0, 0.5, -1.0, -0.5, 0.0, 1.0 / 3.0, 41.0, -7.25]),
+            ),
+            _ => options,
+        };
+        let values = &values(Self::read(&options)?.function.kind())[..];
         let (dtype, shape, in_place) = (source.dtype, source.any_shape(), source.one_in(4));
         if !in_place {
-            source.input("x", dtype, &shape, VALUES)?;
+            source.input("x", dtype, &shape, values)?;
         }
-        source.output("y", dtype, &shape, in_place.then_some(VALUES))?;
+        source.output("y", dtype, &shape, in_place.then_some(values))?;
         Ok(options.with("in_place", in_place))
     }
 
@@ -102,6 +168,8 @@ impl Family for Function {
             options: match options.name.as_str() {
                 GELU => &["approximate", "in_place"],
                 "affine" => &["scale", "shift", "in_place"],
+                "elu" => &["alpha", "in_place"],
+                "powf" => &["exponent", "in_place"],
                 _ => &["in_place"],
             },
             previous: if in_place { &[("y", "x")] } else { &[] },
@@ -139,6 +207,8 @@ impl Family for Function {
             UnaryFunction::Affine { scale, shift } => {
                 named.with("scale", scale).with("shift", shift)
             }
+            UnaryFunction::Elu { alpha } => named.with("alpha", alpha),
+            UnaryFunction::Powf { exponent } => named.with("exponent", exponent),
             _ => named,
         };
         Some(options.with_if(self.in_place, "in_place", true))
@@ -158,6 +228,17 @@ impl Family for Function {
             }
             Bound::Rounded => arithmetic.rounded(y),
             Bound::Ulps(ulps) => arithmetic.within(y, ulps * arithmetic.ulp(y)),
+            Bound::Signed => arithmetic.signed(y),
+            Bound::Power => {
+                let [exponent, _] = function.options();
+                let rounding = if dtype == DType::F64 {
+                    0.0
+                } else {
+                    exponent - f64::from(exponent as f32)
+                };
+                let drift = magnitude(y * x.abs().ln() * rounding);
+                arithmetic.within(y, POW_ULPS * arithmetic.ulp(y) + drift)
+            }
             Bound::Affine => {
                 let [scale, shift] = function.options();
                 let terms = scale.abs() * magnitude(x) + shift.abs();
@@ -187,7 +268,7 @@ impl Family for Function {
 pub(super) fn ulps(function: UnaryFunction) -> f64 {
     match bound(function.kind()) {
         Bound::Ulps(ulps) => ulps,
-        Bound::Rounded | Bound::Affine => 0.0,
+        _ => 0.0,
     }
 }
 

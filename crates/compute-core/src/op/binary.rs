@@ -19,10 +19,7 @@ impl Binary {
         b: TensorSpec,
         y: TensorSpec,
     ) -> Result<Self> {
-        let operands = Operands::new(function.name());
-        operands.check_dtype("a", &a, DType::FLOATS)?;
-        let operands = operands.output("y", &y, &[a.dtype()])?;
-        let operands = operands.input_like("a", &a, &y)?.input_like("b", &b, &y)?;
+        let operands = Operands::of_pair(function.name(), DType::FLOATS, [&a, &b, &y], a.dtype())?;
         Ok(Self { operands, function })
     }
 

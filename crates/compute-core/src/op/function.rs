@@ -158,6 +158,40 @@ unary_functions! {
     } = "affine",
     /// The natural logarithm: negative infinity at either zero, and NaN below.
     Log = "log",
+    /// The sine of an angle in radians, however large.
+    Sin = "sin",
+    /// The cosine of an angle in radians, however large.
+    Cos = "cos",
+    /// The magnitude.
+    Abs = "abs",
+    /// `-x`.
+    Neg = "neg",
+    /// `1 / x`.
+    Reciprocal = "reciprocal",
+    /// The error function.
+    Erf = "erf",
+    /// The nearest integer at or below `x`.
+    Floor = "floor",
+    /// The nearest integer at or above `x`.
+    Ceil = "ceil",
+    /// The nearest integer; of two, the even one.
+    Round = "round",
+    /// The nearest integer; of two, the one further from zero.
+    RoundAway = "round_away",
+    /// -1, 0 or 1. NaN stays NaN.
+    Sign = "sign",
+    /// `1 / (1 + e^-x)`.
+    Sigmoid = "sigmoid",
+    /// `x` if it is positive, else `alpha * (e^x - 1)`.
+    Elu {
+        /// The factor, which must be finite.
+        alpha,
+    } = "elu",
+    /// `x` to a power, as [`BinaryFunction::Pow`].
+    Powf {
+        /// The exponent, which must be finite.
+        exponent,
+    } = "powf",
 }
 
 binary_functions! {
@@ -171,6 +205,10 @@ binary_functions! {
     Div = "div",
     /// The lesser. It is NaN if either is, and -0 is less than 0.
     Minimum = "minimum",
+    /// The greater. It is NaN if either is, and 0 is greater than -0.
+    Maximum = "maximum",
+    /// `a` to the power `b`, with the special cases of C's `pow`.
+    Pow = "pow",
 }
 
 impl UnaryFunction {

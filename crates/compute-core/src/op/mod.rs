@@ -12,6 +12,7 @@ mod block_format;
 mod block_weight;
 mod cache_write;
 mod cast;
+mod compare;
 mod copy;
 mod custom;
 mod dequantize;
@@ -21,6 +22,8 @@ mod fill;
 mod function;
 mod gated;
 mod gather;
+mod gather_along;
+mod integer_binary;
 mod matmul;
 mod matmul_sizes;
 mod norm;
@@ -29,9 +32,11 @@ mod quantized_matmul;
 mod random;
 mod recipe;
 mod reduce;
+mod reduce_axes;
 mod rope;
 mod sample;
 mod scatter;
+mod scatter_along;
 mod select;
 mod softmax;
 mod sort;
@@ -47,6 +52,7 @@ pub use block_format::BlockFormat;
 pub use block_weight::BlockWeight;
 pub use cache_write::CacheWrite;
 pub use cast::Cast;
+pub use compare::{Compare, Comparison};
 pub use copy::StridedCopy;
 pub use custom::Custom;
 pub use dequantize::Dequantize;
@@ -61,6 +67,8 @@ pub use function::{BinaryFunction, GeluForm, UnaryFunction};
 pub use function::{BinaryKind, UnaryKind};
 pub use gated::Gated;
 pub use gather::Gather;
+pub use gather_along::GatherAlong;
+pub use integer_binary::IntegerBinary;
 pub use matmul::{Activation, Matmul, Precision};
 pub use norm::{Norm, NormKind};
 pub use operand::Operand;
@@ -69,9 +77,11 @@ pub use quantized_matmul::{ActivationRounding, QuantizedMatmul};
 pub use random::{Distribution, Random, UniformRange, philox};
 pub(crate) use recipe::{Place, Recipe};
 pub use reduce::{Reduce, Reduction};
+pub use reduce_axes::ReduceAxes;
 pub use rope::Rope;
 pub use sample::Sample;
 pub use scatter::Scatter;
+pub use scatter_along::ScatterAlong;
 pub use select::Select;
 pub use softmax::Softmax;
 pub use sort::Sort;
@@ -202,7 +212,7 @@ ops! {
     Norm(Norm),
     /// Softmax, with scale and masks.
     Softmax(Softmax),
-    /// Sum, mean, max or argmax along an axis.
+    /// A sum, mean, extreme or its index, along one axis of floats.
     Reduce(Reduce),
     /// Rows read from a table.
     Gather(Gather),
@@ -234,6 +244,17 @@ ops! {
     Sort(Sort),
     /// A choice from each row of logits, by a number that was drawn.
     Sample(Sample),
+    /// Arithmetic on pairs of integers.
+    IntegerBinary(IntegerBinary),
+    /// A comparison of pairs of elements.
+    Compare(Compare),
+    /// A reduction of integers, or over several axes. For floats, a backend that lacks it gets a
+    /// copy and [`Op::Reduce`].
+    ReduceAxes(ReduceAxes),
+    /// Elements or slices, read by their indices along an axis.
+    GatherAlong(GatherAlong),
+    /// Elements or slices, written or added at their indices along an axis.
+    ScatterAlong(ScatterAlong),
 }
 
 impl Op {

@@ -58,6 +58,23 @@ impl Operands {
         }
     }
 
+    /// Inputs `a` and `b`, which share one of `dtypes` and are broadcast to an output of `result`.
+    #[inline]
+    pub(super) fn of_pair(
+        op: &'static str,
+        dtypes: &[DType],
+        [a, b, y]: [&TensorSpec; 3],
+        result: DType,
+    ) -> Result<Self> {
+        let operands = Self::new(op);
+        operands.check_dtype("a", a, dtypes)?;
+        let operands = operands.output("y", y, &[result])?;
+        let like = TensorSpec::new(a.dtype(), *y.layout());
+        operands
+            .input_like("a", a, &like)?
+            .input_like("b", b, &like)
+    }
+
     pub(super) fn op(&self) -> &'static str {
         self.op
     }
@@ -243,7 +260,7 @@ impl Operands {
                 op: self.op,
                 operand,
                 found,
-                expected: DType::list(dtypes),
+                expected: format!("{}; `cast` converts", DType::list(dtypes)),
             });
         }
         Ok(())

@@ -1,7 +1,7 @@
 use super::describe::{Axis, Describe, Work};
 use super::operand::{Operands, accessors};
 use super::recipe::{Place, Recipe, constant};
-use crate::{DType, Error, Result, Scalar, TensorSpec};
+use crate::{DType, Error, MAX_RANK, Result, Scalar, TensorSpec};
 
 /// How a row becomes one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +15,10 @@ pub enum Reduction {
     Max,
     /// The index of the first NaN, or else of the first largest value.
     ArgMax,
+    /// The least value; NaN if there is one.
+    Min,
+    /// The index of the first NaN, or else of the first least value.
+    ArgMin,
 }
 
 impl Reduction {
@@ -25,7 +29,21 @@ impl Reduction {
             Self::Mean => "mean",
             Self::Max => "max",
             Self::ArgMax => "argmax",
+            Self::Min => "min",
+            Self::ArgMin => "argmin",
         }
+    }
+
+    /// Whether the result is an index.
+    #[doc(hidden)]
+    pub fn gives_index(self) -> bool {
+        matches!(self, Self::ArgMax | Self::ArgMin)
+    }
+
+    /// Whether the terms are added up, where the others choose one.
+    #[doc(hidden)]
+    pub fn adds(self) -> bool {
+        matches!(self, Self::Sum | Self::Mean)
     }
 }
 
@@ -37,32 +55,12 @@ pub struct Reduce {
 }
 
 impl Reduce {
-    /// `y` has the shape of `x` without `axis`. Its dtype is that of `x`, or for argmax one of
-    /// [`DType::INDICES`] that can hold every index. Max and argmax refuse an empty axis.
+    /// `y` has the shape of `x` without `axis`. Its dtype is that of `x`, or for an index one of
+    /// [`DType::INDICES`] that can hold them all. Only a sum or mean takes an empty axis.
     pub fn new(reduction: Reduction, axis: usize, x: TensorSpec, y: TensorSpec) -> Result<Self> {
-        let name = reduction.name();
-        x.layout().check_axis(name, axis)?;
-        let len = x.shape()[axis];
-        if len == 0 && matches!(reduction, Reduction::Max | Reduction::ArgMax) {
-            return Err(Error::shape(
-                name,
-                format!("axis {axis} of {:?} is empty", x.shape()),
-            ));
-        }
-        let others = (0..x.shape().len()).filter(|&other| other != axis);
-        let rows = x
-            .layout()
-            .permute(&others.chain([axis]).collect::<Vec<_>>())?;
-        let operands =
-            Operands::new(name).input("x", &TensorSpec::new(x.dtype(), rows), DType::FLOATS)?;
-        operands.check_shape("y", &y, &rows.shape()[..rows.rank() - 1])?;
-        let dtypes = match reduction {
-            Reduction::ArgMax if i32::try_from(len - 1).is_ok() => DType::INDICES,
-            Reduction::ArgMax => &[DType::I64],
-            _ => &[x.dtype()],
-        };
+        let operands = operands(reduction, &[axis], DType::FLOATS, x, y)?;
         Ok(Self {
-            operands: operands.output("y", &y, dtypes)?,
+            operands,
             reduction,
         })
     }
@@ -82,14 +80,9 @@ impl Reduce {
     /// Rows of no terms, as rows of one constant term.
     #[cold]
     fn of_empty_rows(&self) -> Result<Recipe> {
-        let term = match self.reduction {
-            Reduction::Sum => 0.0,
-            Reduction::Mean => f64::NAN,
-            Reduction::Max | Reduction::ArgMax => unreachable!("`new` refuses an empty axis"),
-        };
         let y = **self.y();
         let shape = [y.shape(), &[1]].concat();
-        let (x, source) = constant(Scalar::Float(term), self.x().dtype(), &shape)?;
+        let (x, source) = constant(of_no_terms(self.reduction), self.x().dtype(), &shape)?;
         let op = Self::new(self.reduction, y.shape().len(), x, y)?;
         Ok(Recipe::default().then(op, [source, Place::Output(0)]))
     }
@@ -115,4 +108,55 @@ impl Describe for Reduce {
     fn decomposition(&self) -> Option<Result<Recipe>> {
         None
     }
+}
+
+/// The result for no terms, which only a sum or a mean may have.
+pub(super) fn of_no_terms(reduction: Reduction) -> Scalar {
+    Scalar::Float(if reduction == Reduction::Mean {
+        f64::NAN
+    } else {
+        0.0
+    })
+}
+
+/// `x`, with `axes` moved to its end, and `y`.
+pub(super) fn operands(
+    reduction: Reduction,
+    axes: &[usize],
+    dtypes: &[DType],
+    x: TensorSpec,
+    y: TensorSpec,
+) -> Result<Operands> {
+    let (name, shape) = (reduction.name(), x.shape());
+    for (place, &axis) in axes.iter().enumerate() {
+        x.layout().check_axis(name, axis)?;
+        if axes[..place].contains(&axis) {
+            let detail = format!("axis {axis} is given twice in {axes:?}");
+            return Err(Error::shape(name, detail));
+        }
+        if shape[axis] == 0 && !reduction.adds() {
+            let detail = format!("axis {axis} of {shape:?} is empty");
+            return Err(Error::shape(name, detail));
+        }
+    }
+    let mut order: [usize; MAX_RANK] = std::array::from_fn(|axis| axis);
+    let order = &mut order[..shape.len()];
+    order.sort_by_key(|axis| axes.contains(axis));
+    let rows = x.layout().permute(order)?;
+    let operands = Operands::new(name).input("x", &TensorSpec::new(x.dtype(), rows), dtypes)?;
+    let (kept, reduced) = rows.shape().split_at(shape.len() - axes.len());
+    operands.check_shape("y", &y, kept)?;
+    let results = match (reduction.gives_index(), reduced) {
+        (true, [len]) if i32::try_from(len - 1).is_ok() => DType::INDICES,
+        (true, [_]) => &[DType::I64],
+        (true, _) => {
+            let detail = format!("it takes one axis, but was given {axes:?}");
+            return Err(Error::shape(name, detail));
+        }
+        _ if reduction.adds() && x.dtype().is_integer() && x.dtype() != DType::I64 => {
+            &[x.dtype(), DType::I64]
+        }
+        _ => &[x.dtype()],
+    };
+    operands.output("y", &y, results)
 }

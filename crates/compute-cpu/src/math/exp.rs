@@ -59,14 +59,33 @@ pub(crate) fn exp_of_nonpositive<V: Vector>(x: V) -> V {
     polynomial(r, EXP) * rounded.low_bits_to_exponent()
 }
 
+/// exp(x) - 1 for |x| <= 20.
+#[inline(always)]
+fn exp_minus_one<V: Vector>(x: V) -> V {
+    let (rounded, r) = reduce(x);
+    let power = rounded.low_bits_to_exponent();
+    let growth = (r * r).mul_add(polynomial(r, EXP_CURVE), r);
+    growth.mul_add(power, power - V::splat(1.0))
+}
+
+#[inline(always)]
+pub(crate) fn elu<V: Vector>(x: V, alpha: V) -> V {
+    let negative = x.at_least(V::splat(-20.0)).at_most(V::splat(0.0));
+    x.select_by_sign(alpha * exp_minus_one(negative), x)
+}
+
+/// 1 / (1 + e), or e / (1 + e) for negative x, with e = exp(-|x|).
+#[inline(always)]
+pub(crate) fn sigmoid<V: Vector>(x: V) -> V {
+    let (one, e) = (V::splat(1.0), exp(x.abs() * V::splat(-1.0)));
+    x.select_by_sign(e, one) / (one + e)
+}
+
 /// t / (t + 2) with t = exp(2 |x|) - 1, which does not cancel near zero.
 #[inline(always)]
 pub(crate) fn tanh<V: Vector>(x: V) -> V {
     let a = x.abs().at_most(V::splat(10.0));
-    let (rounded, r) = reduce(a + a);
-    let power = rounded.low_bits_to_exponent();
-    let growth = (r * r).mul_add(polynomial(r, EXP_CURVE), r);
-    let t = growth.mul_add(power, power - V::splat(1.0));
+    let t = exp_minus_one(a + a);
     let magnitude = t / (t + V::splat(2.0));
     x.select_by_sign(magnitude * V::splat(-1.0), magnitude)
 }

@@ -1,14 +1,43 @@
-//! GELU with full relative accuracy in the negative tail.
+//! The error function, and GELU with full relative accuracy in the negative tail.
 //!
 //! There the result is an exponential of up to 2^-126, so one rounding of its argument would cost
 //! 64 ULP. Both forms therefore never round it: an FMA takes the whole number of doublings out of
 //! the exact product.
 
+use std::f32::consts::SQRT_2;
+
+use super::exp::exp_of_nonpositive;
 use super::polynomial::{ROUNDER, polynomial};
 use crate::simd::Vector;
 
-/// max(x, -0) - a Q(a), where a = |x| and Q, the normal distribution's tail, is exp(-a^2 / 2)
-/// times a rational function.
+/// Their ratio at a is -Q(a) exp(a^2 / 2), where Q is the normal distribution's tail.
+const ABOVE: [f32; 5] = [-0.5, -0.4350065, -0.18078135, -0.039800707, -0.003991061];
+const BELOW: [f32; 6] = [1.0, 1.6678978, 1.1923492, 0.46298757, 0.0997731, 0.01000396];
+
+/// A polynomial below 1, and from there on 1 - 2 Q(sqrt(2) |x|), which no longer cancels.
+#[inline(always)]
+pub(crate) fn erf<V: Vector>(x: V) -> V {
+    /// erf(x) / x in x^2.
+    const NEAR: [f32; 7] = [
+        1.1283792,
+        -0.3761263,
+        0.11283603,
+        -0.026854202,
+        0.0051885983,
+        -0.00080093986,
+        7.842549e-05,
+    ];
+
+    let a = x.abs().at_most(V::splat(5.0));
+    let near = a * polynomial(a * a, NEAR);
+    let deviations = a * V::splat(SQRT_2);
+    let ratio = polynomial(deviations, ABOVE) / polynomial(deviations, BELOW);
+    let far = (ratio + ratio).mul_add(exp_of_nonpositive(a * a * V::splat(-1.0)), V::splat(1.0));
+    let magnitude = (a - V::splat(1.0)).select_by_sign(near, far);
+    x.select_by_sign(magnitude * V::splat(-1.0), magnitude)
+}
+
+/// max(x, -0) - a Q(a), where a = |x|.
 #[inline(always)]
 pub(crate) fn gelu_erf<V: Vector>(x: V) -> V {
     /// Here the exponential reaches 2^-127, which has the bits of zero.
@@ -24,8 +53,6 @@ pub(crate) fn gelu_erf<V: Vector>(x: V) -> V {
         -0.00026152734,
         2.159362e-5,
     ];
-    const ABOVE: [f32; 5] = [-0.5, -0.4350065, -0.18078135, -0.039800707, -0.003991061];
-    const BELOW: [f32; 6] = [1.0, 1.6678978, 1.1923492, 0.46298757, 0.0997731, 0.01000396];
 
     let a = x.abs().at_most(V::splat(LIMIT));
     let ratio = a * polynomial(a, ABOVE) / polynomial(a, BELOW);

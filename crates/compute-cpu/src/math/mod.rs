@@ -5,7 +5,11 @@ mod exp;
 mod gelu;
 mod log;
 mod polynomial;
+mod pow;
+mod sine;
 
-pub(crate) use exp::{exp, exp_of_nonpositive, silu, tanh};
-pub(crate) use gelu::{gelu_erf, gelu_tanh};
+pub(crate) use exp::{elu, exp, exp_of_nonpositive, sigmoid, silu, tanh};
+pub(crate) use gelu::{erf, gelu_erf, gelu_tanh};
 pub(crate) use log::log;
+pub(crate) use pow::pow;
+pub(crate) use sine::{LARGEST_ANGLE, cos, sin};

@@ -17,3 +17,18 @@ pub(super) fn polynomial<V: Vector, const N: usize>(x: V, coefficients: [f32; N]
     }
     sum
 }
+
+/// Adding this rounds a small f64 to an integer, and leaves that in the lowest bits of the sum.
+pub(super) const WIDE_ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// As [`polynomial`], for one f64.
+#[inline(always)]
+pub(super) fn wide_polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
+    let mut sum = coefficients[N - 1];
+    let mut power = N - 1;
+    while power > 0 {
+        power -= 1;
+        sum = sum * x + coefficients[power];
+    }
+    sum
+}

@@ -9,7 +9,13 @@ use crate::line::{Float, with_float};
 use crate::simd::{Isa, vectorize};
 use crate::view::{Call, Operands};
 
-const NANOS: f32 = 1.5 * COPY_NANOS;
+fn nanos(function: BinaryFunction) -> f32 {
+    if function == BinaryFunction::Pow {
+        3.0
+    } else {
+        1.5 * COPY_NANOS
+    }
+}
 
 pub(super) fn supports(op: &Binary) -> bool {
     share(is_float, [op.a(), op.b(), op.y()])
@@ -26,7 +32,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<(
     );
     with_float!(y.dtype(), T => {
         let kernel = kernel::<T>(op.function());
-        each_block(inputs, y, NANOS, &|[a, b], mut y| {
+        each_block(inputs, y, nanos(op.function()), &|[a, b], mut y| {
             let (a, b) = (a.read(isa)?, b.read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
         })
@@ -37,7 +43,7 @@ pub(super) fn run_in_place<'a>(isa: Isa, op: &'a BinaryInPlace, call: &mut Call<
     let (b, y) = (call.view(op.b())?, call.view_mut(op.y())?);
     with_float!(y.dtype(), T => {
         let kernel = kernel::<T>(op.function());
-        each_block([b], y, NANOS, &|[b], mut y| {
+        each_block([b], y, nanos(op.function()), &|[b], mut y| {
             let (a, b) = (y.as_line().copied(isa)?, b.read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
         })
@@ -53,6 +59,8 @@ fn kernel<T: Float>(function: BinaryFunction) -> Kernel<T> {
         Kind::Mul => |isa, a, b, y| zip(isa, a, b, y, T::mul),
         Kind::Div => |isa, a, b, y| zip(isa, a, b, y, T::div),
         Kind::Minimum => |isa, a, b, y| zip(isa, a, b, y, minimum),
+        Kind::Maximum => |isa, a, b, y| zip(isa, a, b, y, maximum),
+        Kind::Pow => |isa, a, b, y| zip(isa, a, b, y, T::pow),
     }
 }
 
@@ -71,7 +79,18 @@ fn minimum<T: Float>(a: T, b: T) -> T {
     }
 }
 
-fn zip<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T], function: impl Fn(T, T) -> T) {
+#[inline(always)]
+fn maximum<T: Float>(a: T, b: T) -> T {
+    -minimum(-a, -b)
+}
+
+pub(super) fn zip<T: Copy, Y>(
+    isa: Isa,
+    a: &[T],
+    b: &[T],
+    y: &mut [Y],
+    function: impl Fn(T, T) -> Y,
+) {
     vectorize!(isa, V => for ((y, &a), &b) in y.iter_mut().zip(a).zip(b) {
         *y = function(a, b);
     });

@@ -1,6 +1,6 @@
 //! Changes of dtype.
 
-use bytemuck::{Pod, pod_read_unaligned};
+use bytemuck::Pod;
 use compute_core::op::Cast;
 use compute_core::{DType, Result, Scalar};
 
@@ -8,6 +8,7 @@ use super::copy::copy_line;
 use super::elementwise::{COPY_NANOS, each_block};
 use crate::dtypes::is_stored;
 use crate::line::{Line, LineMut, with_bits};
+use crate::number::{Total, map, round_each};
 use crate::scratch::Scratch;
 use crate::simd::Isa;
 use crate::view::{Call, Operands};
@@ -61,20 +62,6 @@ fn from_f64(x: &[f64], mut y: LineMut<'_>) -> Result<()> {
         DType::I16 => y.write_bits(|y| map(x, y, |x| x as i16)),
         DType::I32 => y.write_bits(|y| map(x, y, |x| x as i32)),
         DType::I64 => y.write_bits(|y| map(x, y, |x| x as i64)),
-        DType::F32 => y.write_bits(|y| map(x, y, |x| x as f32)),
-        DType::F64 => y.write_bits(|y| y.copy_from_slice(x)),
-        _ => round_each(x, y),
+        _ => f64::store(x, y),
     }
-}
-
-/// Casts each of `x` to the dtype of `y`.
-pub(super) fn round_each<S: Copy + Into<Scalar>>(x: &[S], mut y: LineMut<'_>) -> Result<()> {
-    let dtype = y.as_line().dtype();
-    with_bits!(dtype, T => y.write_bits::<T>(|y| {
-        map(x, y, |x| pod_read_unaligned(&x.into().to_bytes(dtype)[..size_of::<T>()]));
-    }))
-}
-
-fn map<S: Copy, T>(x: &[S], y: &mut [T], convert: impl Fn(S) -> T) {
-    y.iter_mut().zip(x).for_each(|(y, &x)| *y = convert(x));
 }

@@ -39,13 +39,13 @@ pub(super) fn each_block<const N: usize>(
 }
 
 /// Like [`each_block`], but a line is always the input's own memory, and never a copy.
-pub(super) fn each_block_uncopied(
-    x: Input<'_>,
+pub(super) fn each_block_uncopied<const N: usize>(
+    inputs: [Input<'_>; N],
     y: Output<'_>,
     nanos_per_element: f32,
-    block: &Block<'_, 1>,
+    block: &Block<'_, N>,
 ) -> Result<()> {
-    each_tile([x], y, nanos_per_element, |_| false, block)
+    each_tile(inputs, y, nanos_per_element, |_| false, block)
 }
 
 fn each_tile<const N: usize>(

@@ -6,6 +6,7 @@ mod attention;
 mod binary;
 mod cache_write;
 mod cast;
+mod compare;
 mod copy;
 mod dequantize;
 mod draw;
@@ -13,6 +14,9 @@ mod elementwise;
 mod fill;
 mod gated;
 mod gather;
+mod gather_along;
+mod indices;
+mod integer_binary;
 mod matmul;
 mod norm;
 mod quantized_matmul;
@@ -21,6 +25,7 @@ mod reduce;
 mod rope;
 mod sample;
 mod scatter;
+mod scatter_along;
 mod select;
 mod softmax;
 mod sort;
@@ -56,20 +61,25 @@ families! {
     BinaryInPlace => binary::{supports_in_place, run_in_place},
     CacheWrite => cache_write::{supports, run},
     Cast => cast::{supports, run},
+    Compare => compare::{supports, run},
     Copy => copy::{supports, run},
     Dequantize => dequantize::{supports, run},
     Draw => draw::{supports, run},
     Fill => fill::{supports, run},
     Gated => gated::{supports, run},
     Gather => gather::{supports, run},
+    GatherAlong => gather_along::{supports, run},
+    IntegerBinary => integer_binary::{supports, run},
     Matmul => matmul::{supports, run},
     Norm => norm::{supports, run},
     QuantizedMatmul => quantized_matmul::{supports, run},
     Random => random::{supports, run},
     Reduce => reduce::{supports, run},
+    ReduceAxes => reduce::{supports_axes, run_axes},
     Rope => rope::{supports, run},
     Sample => sample::{supports, run},
     Scatter => scatter::{supports, run},
+    ScatterAlong => scatter_along::{supports, run},
     Select => select::{supports, run},
     Softmax => softmax::{supports, run},
     Sort => sort::{supports, run},

@@ -6,13 +6,20 @@ use rayon::prelude::*;
 
 use crate::support::devices;
 
-const BOUNDS: [(UnaryFunction, f64); 6] = [
+const BOUNDS: [(UnaryFunction, f64); 13] = [
     (UnaryFunction::Gelu(GeluForm::Erf), 8.0),
     (UnaryFunction::Gelu(GeluForm::Tanh), 8.0),
     (UnaryFunction::Exp, 4.0),
     (UnaryFunction::Tanh, 4.0),
     (UnaryFunction::Silu, 8.0),
     (UnaryFunction::Log, 4.0),
+    (UnaryFunction::Sin, 4.0),
+    (UnaryFunction::Cos, 4.0),
+    (UnaryFunction::Erf, 4.0),
+    (UnaryFunction::Sigmoid, 8.0),
+    (UnaryFunction::Elu { alpha: 1.5 }, 8.0),
+    (UnaryFunction::Powf { exponent: -3.0 }, 8.0),
+    (UnaryFunction::Powf { exponent: 70.25 }, 8.0),
 ];
 
 fn apply<T: Element>(device: &Device, function: UnaryFunction, x: &[T]) -> Result<Vec<T>> {

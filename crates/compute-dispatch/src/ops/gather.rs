@@ -11,7 +11,7 @@ use crate::Tensor;
 impl Tensor {
     /// Looks up each of `indices` in this `[rows, width]` table, as an embedding layer does. The
     /// result has the shape of `indices`, then `width`.
-    #[doc(alias = "embedding", alias = "index_select")]
+    #[doc(alias = "embedding")]
     pub fn gather_rows(&self, indices: &Self) -> Result<Self> {
         let shape = self.gathered_shape("gather", indices)?;
         let indices = indices.flattened(&[indices.len()])?;

@@ -1,29 +1,35 @@
 //! The ops of `Tensor`, one file for each descriptor of `compute_core::op`.
 
+mod argument;
 mod attention;
 mod binary;
 mod cache_write;
 mod cast;
+mod compare;
 mod copy;
 mod dequantize;
 mod draw;
 mod fill;
 mod gated;
 mod gather;
+mod gather_along;
 mod matmul;
 mod norm;
 mod operands;
+mod operators;
 mod quantized_matmul;
 mod random;
 mod reduce;
 mod rope;
 mod sample;
 mod scatter;
+mod scatter_along;
 mod select;
 mod softmax;
 mod sort;
 mod unary;
 
+pub use argument::Operand;
 pub use attention::AttentionOptions;
 pub use dequantize::QuantizedTensor;
 pub use draw::Generator;

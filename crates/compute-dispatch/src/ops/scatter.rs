@@ -10,7 +10,6 @@ impl Tensor {
     ///
     /// The other rows keep their values. Of equal indices, the last wins. An index out of range
     /// writes nothing, and is reported as by `gather_rows`.
-    #[doc(alias = "index_copy")]
     pub fn scatter_rows_into(&self, indices: &Self, table: &Self) -> Result<()> {
         let shape = table.check_rows("scatter", indices, ("x", self))?;
         let (rows, indices) = (self.flattened(&shape)?, indices.flattened(&shape[..1])?);

@@ -1,7 +1,7 @@
 use compute_core::op::Sort;
 use compute_core::{DType, Result, TensorSpec};
 
-use crate::tensor::Tensor;
+use crate::tensor::{Axis, Tensor};
 
 /// The results of [`Tensor::sort`] and [`Tensor::top_k`].
 #[derive(Clone, Debug)]
@@ -26,13 +26,15 @@ pub enum Order {
 impl Tensor {
     /// All the elements along `axis`, in order.
     #[doc(alias = "argsort")]
-    pub fn sort(&self, axis: usize, order: Order) -> Result<Sorted> {
+    pub fn sort(&self, axis: impl Axis, order: Order) -> Result<Sorted> {
+        let axis = self.axis_for("sort", axis)?;
         let (y, indices) = self.sorted_specs(self.shape(), DType::I64)?;
         self.sorted(Sort::new(axis, self.spec(), y, indices)?, order)
     }
 
     /// Writes [`Tensor::sort`] into `out`.
-    pub fn sort_into(&self, axis: usize, order: Order, out: &Sorted) -> Result<()> {
+    pub fn sort_into(&self, axis: impl Axis, order: Order, out: &Sorted) -> Result<()> {
+        let axis = self.axis_for("sort", axis)?;
         let op = Sort::new(axis, self.spec(), out.values.spec(), out.indices.spec())?;
         self.sort_by(op, order, out)
     }
@@ -50,12 +52,14 @@ impl Tensor {
     /// # Ok::<(), compute_dispatch::Error>(())
     /// ```
     #[doc(alias = "topk")]
-    pub fn top_k(&self, k: usize, axis: usize, order: Order) -> Result<Sorted> {
+    pub fn top_k(&self, k: usize, axis: impl Axis, order: Order) -> Result<Sorted> {
+        let axis = self.axis_for("top_k", axis)?;
         self.top_k_as(k, axis, order, DType::I64)
     }
 
     /// Writes [`Tensor::top_k`] into `out`.
-    pub fn top_k_into(&self, k: usize, axis: usize, order: Order, out: &Sorted) -> Result<()> {
+    pub fn top_k_into(&self, k: usize, axis: impl Axis, order: Order, out: &Sorted) -> Result<()> {
+        let axis = self.axis_for("top_k", axis)?;
         let op = Sort::top_k(k, axis, self.spec(), out.values.spec(), out.indices.spec())?;
         self.sort_by(op, order, out)
     }

@@ -40,6 +40,16 @@ impl Tensor {
         self.unary_into(UnaryFunction::Affine { scale, shift }, out)
     }
 
+    /// `x` if it is positive, else `alpha * (e^x - 1)`.
+    pub fn elu(&self, alpha: f64) -> Result<Self> {
+        self.unary(UnaryFunction::Elu { alpha })
+    }
+
+    /// Writes [`Tensor::elu`] into `out`.
+    pub fn elu_into(&self, alpha: f64, out: &Self) -> Result<()> {
+        self.unary_into(UnaryFunction::Elu { alpha }, out)
+    }
+
     unary_methods! {
         /// `e^x`.
         exp, exp_into = Exp;
@@ -54,14 +64,40 @@ impl Tensor {
         silu, silu_into = Silu;
         /// `max(x, 0)`. NaN stays NaN.
         relu, relu_into = Relu;
+        /// The sine of an angle in radians, however large.
+        sin, sin_into = Sin;
+        /// The cosine of an angle in radians, however large.
+        cos, cos_into = Cos;
+        /// The magnitude.
+        abs, abs_into = Abs;
+        /// `-x`.
+        neg, neg_into = Neg;
+        /// `1 / x`.
+        #[doc(alias = "reciprocal")]
+        recip, recip_into = Reciprocal;
+        /// The error function.
+        erf, erf_into = Erf;
+        /// The nearest integer at or below.
+        floor, floor_into = Floor;
+        /// The nearest integer at or above.
+        ceil, ceil_into = Ceil;
+        /// The nearest integer; of two, the even one, as in NumPy and PyTorch.
+        #[doc(alias = "round_ties_even")]
+        round, round_into = Round;
+        /// The nearest integer; of two, the one further from zero, as in [`f32::round`].
+        round_away, round_away_into = RoundAway;
+        /// -1, 0 or 1. NaN stays NaN.
+        sign, sign_into = Sign;
+        /// `1 / (1 + e^-x)`.
+        sigmoid, sigmoid_into = Sigmoid;
     }
 
-    fn unary(&self, function: UnaryFunction) -> Result<Self> {
+    pub(super) fn unary(&self, function: UnaryFunction) -> Result<Self> {
         let y = self.new_spec();
         self.output_of(Unary::new(function, self.spec(), y)?, &[self.buffer()], y)
     }
 
-    fn unary_into(&self, function: UnaryFunction, out: &Self) -> Result<()> {
+    pub(super) fn unary_into(&self, function: UnaryFunction, out: &Self) -> Result<()> {
         if self.is(out) {
             return out.receive(UnaryInPlace::new(function, out.spec())?, &[]);
         }

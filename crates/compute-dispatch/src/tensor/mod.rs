@@ -1,10 +1,15 @@
 //! The tensor type: making one, viewing it, and moving its data.
 
+mod arange;
+mod axis;
+mod display;
+mod join;
 mod transfer;
 mod view;
 
 use std::fmt;
 
+pub use axis::Axis;
 use compute_core::{Buffer, DType, Device, Error, Layout, Op, Result, TensorSpec};
 pub(crate) use transfer::{check_count, host_vec};
 
@@ -18,7 +23,7 @@ pub(crate) use transfer::{check_count, host_vec};
 ///   last argument, which may be a view, or one of the inputs: those are read as they were before.
 /// - **A GPU works asynchronously.** Reading a tensor waits for the ops before it.
 ///
-/// Arithmetic takes f16, bf16, f32 and f64, and never converts by itself.
+/// Ops take f16, bf16, f32 and f64, and integers where they say so. None converts by itself.
 ///
 /// ```
 /// use compute_dispatch::{GeluForm, NormOptions, Tensor};

@@ -73,8 +73,16 @@ impl Tensor {
     /// Reads the value of a tensor that has exactly one element.
     #[doc(alias = "item")]
     pub fn to_scalar<T: Element>(&self) -> Result<T> {
+        self.check_dtype::<T>("to_scalar")?;
+        if self.len() != 1 {
+            let detail = format!("{:?} has {} elements, not one", self.shape(), self.len());
+            return Err(Error::Shape {
+                op: "to_scalar",
+                detail,
+            });
+        }
         let mut value = [T::zeroed()];
-        self.read(&mut value)?;
+        self.read_unchecked(&mut value)?;
         Ok(value[0])
     }
 

@@ -1,6 +1,6 @@
 use compute_core::{Error, Layout, Result, TensorSpec};
 
-use super::Tensor;
+use super::{Axis, Tensor};
 
 /// Views. None of them copies: each shares memory with the tensor that it came from.
 impl Tensor {
@@ -18,6 +18,29 @@ impl Tensor {
             ),
         })?;
         Ok(self.view(layout))
+    }
+
+    /// As [`Tensor::reshape`], but one size may be -1, for whatever is left over.
+    pub fn reshape_inferred(&self, shape: &[isize]) -> Result<Self> {
+        let given = || shape.iter().map(|&size| usize::try_from(size).ok());
+        let known = given().flatten().fold(1, usize::saturating_mul);
+        let fits = match shape.iter().filter(|&&size| size < 0).collect::<Vec<_>>()[..] {
+            [] => known == self.len(),
+            [-1] => known != 0 && self.len().is_multiple_of(known),
+            _ => false,
+        };
+        if !fits {
+            let detail = format!(
+                "no one shape {shape:?} has the elements of {:?}",
+                self.shape()
+            );
+            return Err(Error::Shape {
+                op: "reshape_inferred",
+                detail,
+            });
+        }
+        let sizes = given().map(|size| size.unwrap_or_else(|| self.len() / known));
+        self.reshape(&sizes.collect::<Vec<_>>())
     }
 
     /// Swaps two axes.
@@ -43,8 +66,43 @@ impl Tensor {
 
     /// Keeps position `index` along `axis`, and drops that axis.
     pub fn index_axis(&self, axis: usize, index: usize) -> Result<Self> {
-        let slice = self.narrow(axis, index, 1)?;
-        slice.reshape(&[&self.shape()[..axis], &self.shape()[axis + 1..]].concat())
+        if index >= self.shape()[self.axis_for("index_axis", axis)?] {
+            let detail = format!("axis {axis} of {:?} has no position {index}", self.shape());
+            return Err(Error::Shape {
+                op: "index_axis",
+                detail,
+            });
+        }
+        self.narrow(axis, index, 1)?.squeeze(axis)
+    }
+
+    /// Drops an axis of size 1.
+    #[doc(alias = "remove_axis")]
+    pub fn squeeze(&self, axis: impl Axis) -> Result<Self> {
+        let (axis, mut shape) = (self.axis_for("squeeze", axis)?, self.shape().to_vec());
+        if shape.remove(axis) != 1 {
+            let detail = format!("axis {axis} of {:?} does not have size 1", self.shape());
+            return Err(Error::Shape {
+                op: "squeeze",
+                detail,
+            });
+        }
+        self.reshape(&shape)
+    }
+
+    /// Reverses the order along an axis.
+    #[doc(alias = "reverse", alias = "invert_axis")]
+    pub fn flip(&self, axis: impl Axis) -> Result<Self> {
+        let (axis, mut strides) = (
+            self.axis_for("flip", axis)?,
+            self.layout().strides().to_vec(),
+        );
+        let Some(last) = self.shape()[axis].checked_sub(1) else {
+            return Ok(self.clone());
+        };
+        let offset = self.layout().narrow(axis, last, 1)?.offset();
+        strides[axis] = -strides[axis];
+        Ok(self.view(Layout::new(offset, self.shape(), &strides)?))
     }
 
     /// Adds an axis of size 1, which becomes axis number `axis`.

@@ -1,22 +1,24 @@
 use bytemuck::{Pod, Zeroable};
-use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind};
+use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind, IntegerBinary};
 use compute_core::{DType, Result};
 
 use super::elementwise::{self, Walk};
-use super::module::{Family, parameters};
+use super::module::{Family, NUMBER, parameters};
 use super::planner::View;
 use super::{Module, Planner};
 use crate::abilities::Abilities;
 
 parameters! {
-    struct Parameters { dtype: DType, chunks: u32 }
+    struct Parameters { dtype: DType, costly: bool, chunks: u32 }
 }
 
 static FAMILY: Family<Parameters> = Family::new(
     "binary",
     &[
+        NUMBER,
         elementwise::SHIFTED,
         elementwise::SOURCE,
+        include_str!("../../kernels/pow.hip"),
         "#define FUNCTIONS(ROW) ",
         BinaryKind::ROWS,
         include_str!("../../kernels/binary.hip"),
@@ -42,6 +44,19 @@ pub(super) fn supports_in_place(op: &BinaryInPlace) -> bool {
     DType::FLOATS.contains(&op.y().dtype())
 }
 
+pub(super) fn supports_integers(op: &IntegerBinary) -> bool {
+    DType::INTEGERS.contains(&op.y().dtype())
+}
+
+pub(super) fn plan_integers(planner: &mut Planner<'_>, op: &IntegerBinary) -> Result<()> {
+    let views = [
+        planner.input(op.a()),
+        planner.input(op.b()),
+        planner.output(op.y()),
+    ];
+    launch(planner, op.function(), views)
+}
+
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Binary) -> Result<()> {
     let y = planner.output(op.y());
     launch(
@@ -58,24 +73,29 @@ pub(super) fn plan_in_place(planner: &mut Planner<'_>, op: &BinaryInPlace) -> Re
 
 /// `a` may be `y` itself.
 fn launch(planner: &mut Planner<'_>, function: BinaryFunction, [a, b, y]: [View; 3]) -> Result<()> {
+    let costly = function == BinaryFunction::Pow && !y.dtype.is_integer();
     let function = function.kind().code().into();
     let walk = Walk::new([&y, &a, &b], 16 / y.dtype.size())?;
     walk.launch(
         planner,
-        (module(y.dtype), "binary"),
+        (module(y.dtype, costly), "binary"),
         IN_FLIGHT,
         &Arguments { walk, function },
     );
     Ok(())
 }
 
-fn module(dtype: DType) -> Module {
+fn module(dtype: DType, costly: bool) -> Module {
     FAMILY.module(Parameters {
         dtype,
+        costly,
         chunks: IN_FLIGHT,
     })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
-    DType::FLOATS.iter().copied().map(module)
+    let dtypes = DType::FLOATS.iter().chain(&[DType::U8, DType::I64]);
+    dtypes
+        .map(|&dtype| module(dtype, false))
+        .chain([module(DType::F32, true)])
 }

@@ -35,7 +35,8 @@ pub(super) struct Walk<const COUNT: usize> {
 }
 
 impl<const COUNT: usize> Walk<COUNT> {
-    /// Walks `views` in the order of the first one's memory, `chunk` elements at a time.
+    /// Walks `views` in the order of the first one's memory, `chunk` elements at a time, which is
+    /// a power of two.
     #[inline]
     pub(super) fn new(views: [&View; COUNT], chunk: usize) -> Result<Self> {
         if views.iter().all(|view| view.layout.is_contiguous()) {
@@ -74,11 +75,10 @@ impl<const COUNT: usize> Walk<COUNT> {
             .iter()
             .all(|stride| stride * size as i64 % 16 == 0);
         let lead = match (output.step, rows_agree) {
-            _ if chunk == 1 => 0,
             (1, true) => output.address as usize % 16 / size,
             (1, false) => 16 / size - 1,
             _ => 0,
-        };
+        } & (chunk - 1);
         let chunks_per_row = (lead + width).div_ceil(chunk);
         Self {
             chunks: (chunks_per_row * outer.iter().product::<usize>()) as u64,

@@ -39,7 +39,7 @@ struct Arguments {
 
 impl Arguments {
     fn new(planner: &mut Planner<'_>, table: View, rows: View, indices: View) -> Result<Self> {
-        let stride = |view: View| (view.layout.strides()[0] * view.dtype.size() as isize) as i64;
+        let stride = |view: View| view.byte_stride(0);
         let row_bytes = (table.layout.shape()[1] * table.dtype.size()) as u64;
         let strides = (stride(table) | stride(rows)) as u64;
         let word_size =

@@ -4,17 +4,20 @@ mod attention;
 mod binary;
 mod cache_write;
 mod cast;
+mod compare;
 mod copy;
 mod dequantize;
 mod draw;
 mod elementwise;
 mod gated;
 mod gather;
+mod gather_along;
 mod gemm;
 mod heads;
 mod indices;
 mod matmul;
 mod module;
+mod nest;
 mod norm;
 mod planner;
 mod random;
@@ -22,6 +25,7 @@ mod reduce;
 mod rope;
 mod rows;
 mod sample;
+mod scatter_along;
 mod select;
 mod softmax;
 mod sort;
@@ -72,20 +76,25 @@ families! {
     BinaryInPlace => binary::{supports_in_place, plan_in_place},
     CacheWrite => cache_write::{supports, plan, sample_modules},
     Cast => cast::{supports, plan, sample_modules},
+    Compare => compare::{supports, plan, sample_modules},
     Copy => copy::{supports, plan, sample_modules},
     Dequantize => dequantize::{supports, plan, sample_modules},
     Draw => draw::{supports, plan},
     Fill => copy::{supports_fill, plan_fill},
     Gated => gated::{supports, plan, sample_modules},
     Gather => gather::{supports, plan, sample_modules},
+    GatherAlong => gather_along::{supports, plan, sample_modules},
+    IntegerBinary => binary::{supports_integers, plan_integers},
     Matmul => matmul::{supports, plan, sample_modules},
     Norm => norm::{supports, plan, sample_modules},
     QuantizedMatmul => quantized::{supports, plan, sample_modules},
     Random => random::{supports, plan, sample_modules},
     Reduce => reduce::{supports, plan, sample_modules},
+    ReduceAxes => reduce::{supports_axes, plan_axes},
     Rope => rope::{supports, plan, sample_modules},
     Sample => sample::{supports, plan, sample_modules},
     Scatter => gather::{supports_scatter, plan_scatter},
+    ScatterAlong => scatter_along::{supports, plan, sample_modules},
     Select => select::{supports, plan, sample_modules},
     Softmax => softmax::{supports, plan, sample_modules},
     Sort => sort::{supports, plan, sample_modules},

@@ -14,6 +14,8 @@ pub(crate) const PRELUDE: &str = concat!(
 );
 /// What only our own kernels get after it.
 const MEMORY: &str = include_str!("../../kernels/memory.hip");
+/// For the families that take both floats and integers.
+pub(super) const NUMBER: &str = include_str!("../../kernels/number.hip");
 
 const MAX_PARAMETERS: usize = 14;
 
@@ -203,6 +205,15 @@ pub(crate) const DTYPES: [DType; 10] = {
 pub(crate) fn dtype_code(dtype: DType) -> u32 {
     let code = DTYPES.iter().position(|&known| known == dtype);
     code.expect("a test holds the prelude to every dtype") as u32
+}
+
+/// `NumberOf` in `number.hip`.
+pub(super) fn number_of(dtype: DType) -> DType {
+    match dtype {
+        DType::F16 | DType::BF16 => DType::F32,
+        _ if dtype.is_integer() => DType::I64,
+        _ => dtype,
+    }
 }
 
 /// The prelude's `Scalar`: `value` in the precision that `dtype` computes in.

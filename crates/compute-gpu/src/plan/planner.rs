@@ -89,6 +89,10 @@ impl View<'_> {
         self.region.address + (self.layout.offset() * self.dtype.size()) as u64
     }
 
+    pub(super) fn byte_stride(&self, axis: usize) -> i64 {
+        self.layout.strides()[axis] as i64 * self.dtype.size() as i64
+    }
+
     /// Whether each aligned 16 bytes that hold one of its elements may be read whole.
     pub(super) fn is_padded(&self) -> bool {
         let end = (self.layout.extent() * self.dtype.size()).next_multiple_of(16);

@@ -1,9 +1,10 @@
 use bytemuck::{Pod, Zeroable};
-use compute_core::op::{Reduce, Reduction};
+use compute_core::op::{Reduce, ReduceAxes, Reduction};
 use compute_core::{DType, MAX_RANK, Result};
 
-use super::elementwise::{in_memory_order, innermost_first};
-use super::module::{Family, parameters};
+use super::elementwise::in_memory_order;
+use super::module::{Family, NUMBER, parameters};
+use super::planner::View;
 use super::{Module, Planner};
 use crate::abilities::Abilities;
 
@@ -11,15 +12,19 @@ parameters! {
     struct Parameters { dtype: DType }
 }
 
-static FAMILY: Family<Parameters> =
-    Family::new("reduce", &[include_str!("../../kernels/reduce.hip")]);
+static FAMILY: Family<Parameters> = Family::new(
+    "reduce",
+    &[NUMBER, include_str!("../../kernels/reduce.hip")],
+);
 
 /// In the order of the kernel's numbers for them.
-const REDUCTIONS: [Reduction; 4] = [
+const REDUCTIONS: [Reduction; 6] = [
     Reduction::Sum,
     Reduction::Mean,
     Reduction::Max,
     Reduction::ArgMax,
+    Reduction::Min,
+    Reduction::ArgMin,
 ];
 
 const THREADS: usize = 256;
@@ -27,6 +32,8 @@ const THREADS: usize = 256;
 const ELEMENTS_PER_THREAD: usize = 32;
 /// Keeps each of a thread's four running sums to 512 terms, and so its error small.
 const MOST_PER_THREAD: usize = 2048;
+/// Their results are added one after another, so the same goes for these.
+const MOST_LINES_PER_SEGMENT: usize = 256;
 /// As many blocks as a compute unit can hold.
 const BLOCKS_PER_UNIT: usize = 8;
 const PARTIAL_SIZE: usize = 16;
@@ -42,19 +49,28 @@ struct Arguments {
     segments: u64,
     segment_width: u64,
     blocks: u64,
+    lines: u64,
+    lines_per_segment: u64,
+    pieces: u64,
     step: i64,
-    size: [u64; MAX_RANK - 1],
-    x_stride: [i64; MAX_RANK - 1],
-    y_stride: [i64; MAX_RANK - 1],
+    size: [u64; MAX_RANK],
+    x_stride: [i64; MAX_RANK],
+    y_stride: [i64; MAX_RANK],
     axes: u32,
+    line_axes: u32,
     rows_per_block: u32,
     threads_along_rows: u32,
-    index_size: u32,
+    result_size: u32,
+    padding: u32,
     reduction: u32,
     merges: u32,
 }
 
 pub(super) fn supports(op: &Reduce) -> bool {
+    REDUCTIONS.contains(&op.reduction())
+}
+
+pub(super) fn supports_axes(op: &ReduceAxes) -> bool {
     REDUCTIONS.contains(&op.reduction())
 }
 
@@ -68,9 +84,27 @@ fn rows_per_block(width: usize) -> usize {
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
-    let (x, y) = (planner.input(op.x()), planner.output(op.y()));
-    let reduction = REDUCTIONS.iter().position(|&known| known == op.reduction());
-    let (starts, width, step) = x.layout.split_last_axis();
+    launch(
+        planner,
+        op.reduction(),
+        planner.input(op.x()),
+        planner.output(op.y()),
+    )
+}
+
+pub(super) fn plan_axes(planner: &mut Planner<'_>, op: &ReduceAxes) -> Result<()> {
+    launch(
+        planner,
+        op.reduction(),
+        planner.input(op.x()),
+        planner.output(op.y()),
+    )
+}
+
+fn launch(planner: &mut Planner<'_>, reduction: Reduction, x: View, y: View) -> Result<()> {
+    let code = REDUCTIONS.iter().position(|&known| known == reduction);
+    let (starts, terms) = ReduceAxes::split(x.layout, y.layout)?;
+    let (lines, width, step) = terms.split_last_axis();
     let [starts, results] = in_memory_order([starts, *y.layout])?;
     let rows = starts.len();
 
@@ -89,13 +123,18 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
     let wanted_segments =
         (planner.gpu().compute_units as usize * BLOCKS_PER_UNIT / row_blocks).max(1);
     let least_width = THREADS / per_block * ELEMENTS_PER_THREAD;
-    let segment_width = width
+    let lines_per_segment = lines
+        .len()
         .div_ceil(wanted_segments)
+        .min(MOST_LINES_PER_SEGMENT);
+    let line_groups = lines.len().div_ceil(lines_per_segment);
+    let segment_width = width
+        .div_ceil((wanted_segments / line_groups).max(1))
         .next_multiple_of(least_width)
         .min(THREADS / per_block * MOST_PER_THREAD);
-    let segments = width.div_ceil(segment_width);
+    let pieces = width.div_ceil(segment_width);
+    let segments = line_groups * pieces;
 
-    let strides = |strides: &[isize]| innermost_first(strides.iter().map(|&stride| stride as i64));
     let mut arguments = Arguments {
         x: x.address(),
         y: y.address(),
@@ -106,14 +145,20 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
         segment_width: segment_width as u64,
         blocks: (row_blocks * segments) as u64,
         step: step as i64,
-        size: innermost_first(starts.shape().iter().map(|&size| size as u64)),
-        x_stride: strides(starts.strides()),
-        y_stride: strides(results.strides()),
+        lines: lines.len() as u64,
+        lines_per_segment: lines_per_segment as u64,
+        pieces: pieces as u64,
+        size: each_innermost_first(starts.shape(), lines.shape()).map(|size| size as u64),
+        x_stride: each_innermost_first(starts.strides(), lines.strides())
+            .map(|stride| stride as i64),
+        y_stride: each_innermost_first(results.strides(), &[]).map(|stride| stride as i64),
         axes: starts.rank() as u32,
+        line_axes: lines.rank() as u32,
         rows_per_block: per_block as u32,
         threads_along_rows: threads_along_rows.into(),
-        index_size: y.dtype.size() as u32,
-        reduction: reduction.ok_or_else(|| planner.unsupported(op.reduction()))? as u32,
+        result_size: y.dtype.size() as u32,
+        padding: 0,
+        reduction: code.ok_or_else(|| planner.unsupported(reduction))? as u32,
         merges: 0,
     };
     let launch = |planner: &mut Planner<'_>, arguments: &Arguments| {
@@ -142,10 +187,15 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Reduce) -> Result<()> {
     Ok(())
 }
 
+fn each_innermost_first<T: Copy + Default>(first: &[T], second: &[T]) -> [T; MAX_RANK] {
+    let mut values = first.iter().rev().chain(second.iter().rev());
+    std::array::from_fn(|_| values.next().copied().unwrap_or_default())
+}
+
 fn module(dtype: DType) -> Module {
     FAMILY.module(Parameters { dtype })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
-    DType::FLOATS.iter().copied().map(module)
+    DType::FLOATS.iter().copied().chain([DType::U8]).map(module)
 }

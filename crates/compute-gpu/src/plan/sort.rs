@@ -110,7 +110,16 @@ impl Pass {
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Sort) -> Result<()> {
-    let (x, indices) = (planner.input(op.x()), planner.output(op.indices()));
+    let views = [
+        planner.input(op.x()),
+        planner.output(op.y()),
+        planner.output(op.indices()),
+    ];
+    sort(planner, op, views)
+}
+
+/// The views are the operands of `op`, wherever they lie.
+pub(super) fn sort(planner: &mut Planner<'_>, op: &Sort, [x, y, indices]: [View; 3]) -> Result<()> {
     let (starts, keys) = (row_starts(op)?, op.keys());
     let strided = |view: View<'_>, starts: &Layout| {
         let mut strides = starts.strides().iter().rev().map(|&stride| stride as i64);
@@ -125,7 +134,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Sort) -> Result<()> {
     let mut arguments = Arguments {
         operands: [
             strided(x, &starts[0]),
-            strided(planner.output(op.y()), &starts[1]),
+            strided(y, &starts[1]),
             strided(indices, &starts[2]),
         ],
         rows: rows as u64,

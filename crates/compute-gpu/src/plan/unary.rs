@@ -9,7 +9,7 @@ use super::{Module, Planner};
 use crate::abilities::Abilities;
 
 parameters! {
-    struct Parameters { dtype: DType, chunks: u32 }
+    struct Parameters { dtype: DType, costly: bool, chunks: u32 }
 }
 
 static FAMILY: Family<Parameters> = Family::new(
@@ -18,6 +18,7 @@ static FAMILY: Family<Parameters> = Family::new(
         elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/activation.hip"),
+        include_str!("../../kernels/pow.hip"),
         "#define FUNCTIONS(ROW) ",
         UnaryKind::ROWS,
         include_str!("../../kernels/unary.hip"),
@@ -26,6 +27,14 @@ static FAMILY: Family<Parameters> = Family::new(
 
 /// On an H100, f32 GELU ran at 99% of a copy with one, 96% with two and 84% with four.
 const IN_FLIGHT: u32 = 1;
+
+const COSTLY: [UnaryKind; 5] = [
+    UnaryKind::Sin,
+    UnaryKind::Cos,
+    UnaryKind::Erf,
+    UnaryKind::Elu,
+    UnaryKind::Powf,
+];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -62,17 +71,20 @@ fn launch(planner: &mut Planner<'_>, function: UnaryFunction, x: View, y: View) 
         function: function.kind().code().into(),
         options: function.options().map(|value| scalar(value, y.dtype)),
     };
-    walk.launch(planner, (module(y.dtype), "unary"), IN_FLIGHT, &arguments);
+    let module = module(y.dtype, COSTLY.contains(&function.kind()));
+    walk.launch(planner, (module, "unary"), IN_FLIGHT, &arguments);
     Ok(())
 }
 
-fn module(dtype: DType) -> Module {
+fn module(dtype: DType, costly: bool) -> Module {
     FAMILY.module(Parameters {
         dtype,
+        costly,
         chunks: IN_FLIGHT,
     })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
-    DType::FLOATS.iter().copied().map(module)
+    let cheap = DType::FLOATS.iter().map(|&dtype| module(dtype, false));
+    cheap.chain([DType::BF16, DType::F32, DType::F64].map(|dtype| module(dtype, true)))
 }

@@ -67,6 +67,7 @@ pub fn plain_ops(op: &Op) -> bool {
         Op::Fill(_) | Op::UnaryInPlace(_) | Op::BinaryInPlace(_) | Op::Custom(_) => false,
         Op::WideningMatmul(_) | Op::Gated(_) => false,
         Op::QuantizedMatmul(_) => false,
+        Op::ReduceAxes(op) if !op.x().dtype().is_integer() => false,
         _ => is_contiguous(op),
     }
 }
