@@ -72,7 +72,9 @@ mod tensor;
 
 /// What is under the tensors: ops as data, and the traits of a backend.
 pub use compute_core;
-pub use compute_core::op::{Activation, ActivationRounding, BlockFormat, GeluForm, Precision};
+pub use compute_core::op::{
+    Activation, ActivationRounding, BlockFormat, GeluForm, Interpolation, Precision,
+};
 pub use compute_core::{
     BadIndex, Buffer, DType, Device, DeviceInfo, DeviceKind, Element, Error, F8E4M3, GpuInfo,
     Graph, Layout, MAX_ELEMENTS, MAX_RANK, MemoryStats, Result, Scalar, TensorSpec, bf16, f16,
@@ -83,6 +85,7 @@ pub use host::{Float, HostView, HostViewMut, Weight};
 pub use ops::{
     AddNorm, AttentionOptions, Generator, MatmulOptions, NormOptions, RopeOptions, SoftmaxOptions,
 };
+pub use ops::{ConvOptions, PerAxis, PoolOptions};
 pub use ops::{Operand, Order, QuantizedMatmulOptions, QuantizedTensor, SampleOptions, Sorted};
 pub use routing::{Policy, Reason, Route};
 pub use tensor::{Axis, Tensor};

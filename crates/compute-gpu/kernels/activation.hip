@@ -107,3 +107,18 @@ template <class T> DEVICE RealOf<T> silu(RealOf<T> x) {
 }
 
 template <class T> DEVICE RealOf<T> relu(RealOf<T> x) { return x <= 0 ? 0 : x; }
+
+enum Activation : u32 { NO_ACTIVATION, GELU_ERF, GELU_TANH, RELU, SILU };
+
+template <class T, int N> DEVICE void activate(u32 activation, RealOf<T> *values) {
+    if (activation == NO_ACTIVATION) return;
+    if (activation == GELU_ERF) {
+        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_erf<T>(values[i]);
+    } else if (activation == GELU_TANH) {
+        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_tanh<T>(values[i]);
+    } else if (activation == RELU) {
+        UNROLL for (int i = 0; i < N; i++) values[i] = relu<T>(values[i]);
+    } else {
+        UNROLL for (int i = 0; i < N; i++) values[i] = silu<T>(values[i]);
+    }
+}

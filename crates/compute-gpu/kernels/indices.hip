@@ -47,13 +47,6 @@ struct Indices {
     }
 };
 
-// The loop of a kernel that reads indices: a thread for each item, as far as the grid reaches.
-template <class Body> DEVICE void for_each_item(u64 count, Body body) {
-    await_earlier_kernels();
-    u64 threads = (u64)gridDim.x * blockDim.x;
-    for (u64 item = (u64)blockIdx.x * blockDim.x + threadIdx.x; item < count; item += threads) body(item);
-}
-
 template <class Word> DEVICE void move_as(u8 *to, const u8 *from) {
     Word word = {};
     if (from) word = load_global((const Word *)from);

@@ -8,8 +8,6 @@ typedef Dtype<OUTPUT_DTYPE>::Type Output;
 typedef Element Output;
 #endif
 
-enum Activation : u32 { NO_ACTIVATION, GELU_ERF, GELU_TANH, RELU, SILU };
-
 // Strides count elements.
 struct Matrix {
     u64 address;
@@ -129,19 +127,6 @@ DEVICE Bias load_bias(const Product &product, i64 row, i64 column) {
     return bias;
 }
 
-template <int N> DEVICE void activate(u32 activation, Real *values) {
-    if (activation == NO_ACTIVATION) return;
-    if (activation == GELU_ERF) {
-        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_erf<Output>(values[i]);
-    } else if (activation == GELU_TANH) {
-        UNROLL for (int i = 0; i < N; i++) values[i] = gelu_tanh<Output>(values[i]);
-    } else if (activation == RELU) {
-        UNROLL for (int i = 0; i < N; i++) values[i] = relu<Output>(values[i]);
-    } else {
-        UNROLL for (int i = 0; i < N; i++) values[i] = silu<Output>(values[i]);
-    }
-}
-
 DEVICE Real *sums_at(const Product &product, i64 part, i64 matrix, i64 row, i64 column) {
     return (Real *)product.sums + ((part * product.batch + matrix) * product.m + row) * product.n +
            column;
@@ -189,7 +174,7 @@ struct Columns {
     DEVICE void finish(int row, Real *values) const {
         scale_and_shift(values);
         if ((Real)product.beta != 0 || product.bias.row_stride) add_rare_terms(row, values);
-        activate<4>(product.activation, values);
+        activate<Output, 4>(product.activation, values);
         if (packed) return store_packed(row, values);
         Output *to = y + row * product.y.row_stride;
         UNROLL for (int i = 0; i < 4; i++) {

@@ -200,7 +200,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1) matmul_skinny(cons
         Output *y = element_at<Output>(product.y, offsets.y, row, left + column);
         value = multiply_add((Real)product.alpha, value, bias.value());
         if ((Real)product.beta != 0) value = multiply_add((Real)product.beta, widen(load_global(y)), value);
-        activate<1>(product.activation, &value);
+        activate<Output, 1>(product.activation, &value);
         store_global(y, narrow<Output>(value));
     }
 }

@@ -72,3 +72,10 @@ template <class E> DEVICE void insert(Vector &vector, int i, E element) {
     vector.word[bit / 32] |= (u32)bits << bit % 32;
     if constexpr (sizeof(E) == 8) vector.word[bit / 32 + 1] = (u32)(bits >> 32);
 }
+
+// A thread for each item, as far as the grid reaches.
+template <class Body> DEVICE void for_each_item(u64 count, Body body) {
+    await_earlier_kernels();
+    u64 threads = (u64)gridDim.x * blockDim.x;
+    for (u64 item = (u64)blockIdx.x * blockDim.x + threadIdx.x; item < count; item += threads) body(item);
+}

@@ -21,7 +21,9 @@ mod binary;
 mod cache_write;
 mod cast;
 mod compare;
+mod conv;
 mod copy;
+mod cumsum;
 mod dequantize;
 mod draw;
 mod error;
@@ -33,6 +35,8 @@ mod integer_binary;
 mod matmul;
 mod memory;
 mod norm;
+mod planes;
+mod pool;
 mod quantized_matmul;
 mod random;
 mod reduce;
@@ -45,6 +49,7 @@ mod select;
 mod softmax;
 mod sort;
 mod unary;
+mod upsample;
 mod widening_matmul;
 
 use std::sync::LazyLock;
@@ -122,7 +127,9 @@ families! {
     CacheWrite => cache_write,
     Cast => cast,
     Compare => compare,
+    Conv => conv,
     Copy => copy,
+    Cumsum => cumsum,
     Dequantize => dequantize,
     Draw => draw if supports,
     Fill => fill,
@@ -132,6 +139,7 @@ families! {
     IntegerBinary => integer_binary,
     Matmul => matmul if supports,
     Norm => norm if supports,
+    Pool => pool if supports,
     QuantizedMatmul => quantized_matmul if supports,
     Random => random if supports,
     Reduce => reduce if supports,
@@ -144,5 +152,6 @@ families! {
     Softmax => softmax,
     Sort => sort,
     Unary => unary,
+    Upsample => upsample if supports,
     WideningMatmul => widening_matmul if supports,
 }

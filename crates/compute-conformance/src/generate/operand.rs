@@ -34,6 +34,18 @@ impl Source<'_> {
         self.broadcast_input(name, &data, shape)
     }
 
+    /// Adds an input of the case's dtype, in just this layout.
+    pub(crate) fn input_in(
+        &mut self,
+        name: &'static str,
+        layout: Layout,
+        kinds: &[Values],
+    ) -> Result<()> {
+        let data = self.tensor(self.dtype, layout.shape(), kinds)?;
+        self.add(name, false, TensorSpec::new(self.dtype, layout), Some(data));
+        Ok(())
+    }
+
     /// Adds an input that holds `data`, broadcast to `shape`.
     pub(crate) fn broadcast_input(
         &mut self,

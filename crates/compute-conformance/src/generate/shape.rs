@@ -61,6 +61,27 @@ impl Source<'_> {
         self.rows_shape()
     }
 
+    /// A batch, channels, and one or two spatial axes.
+    pub(crate) fn planes_shape(&mut self) -> Vec<usize> {
+        let is_signal = self.one_in(3);
+        let mut shape = match self.size {
+            Size::Tall => return vec![self.tall(), 1, self.draw(1..4usize)],
+            Size::Long | Size::VeryLong => vec![1, 2, self.draw(4100..9000usize)],
+            _ if is_signal => vec![
+                self.draw(1..3usize),
+                self.draw(1..6usize),
+                self.draw(width()).min(600),
+            ],
+            _ => [1..3usize, 1..6, 1..20, 1..40]
+                .map(|sizes| self.draw(sizes))
+                .into(),
+        };
+        if self.size == Size::Small && self.one_in(50) {
+            shape[0] = 0;
+        }
+        shape
+    }
+
     /// The length of a sum of [`Size::Deep`].
     pub(crate) fn depth(&mut self) -> usize {
         self.draw(near(&[1024, 4096, 16384, 65536]))

@@ -5,7 +5,9 @@ mod binary;
 mod cache_write;
 mod cast;
 mod compare;
+mod conv;
 mod copy;
+mod cumsum;
 mod dequantize;
 mod draw;
 mod fill;
@@ -14,6 +16,7 @@ mod gather;
 mod gather_along;
 mod matmul;
 mod norm;
+mod pool;
 mod quantized_matmul;
 mod random;
 mod reduce;
@@ -25,6 +28,8 @@ mod select;
 mod softmax;
 mod sort;
 mod unary;
+mod upsample;
+mod window;
 
 use std::sync::LazyLock;
 
@@ -60,6 +65,10 @@ static FAMILIES: &[Maker] = &[
     Maker::of::<compare::Compare>(),
     Maker::of::<gather_along::GatherAlong>(),
     Maker::of::<scatter_along::ScatterAlong>(),
+    Maker::of::<cumsum::Cumsum>(),
+    Maker::of::<conv::Conv>(),
+    Maker::of::<pool::Pool>(),
+    Maker::of::<upsample::Upsample>(),
 ];
 
 /// The functions of a [`Family`], as values.

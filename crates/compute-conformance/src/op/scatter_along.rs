@@ -16,7 +16,7 @@ use crate::tensor::{padded, scalar};
 const SET: &str = "scatter_along";
 const ADD: &str = "scatter_add";
 
-const TERMS: &[Values] = &[
+pub(super) const TERMS: &[Values] = &[
     Values::Bell(1.0),
     Values::Between(0.0, 1.0),
     Values::Integers(3),

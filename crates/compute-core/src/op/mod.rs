@@ -13,7 +13,10 @@ mod block_weight;
 mod cache_write;
 mod cast;
 mod compare;
+mod conv;
+mod conv_pass;
 mod copy;
+mod cumsum;
 mod custom;
 mod dequantize;
 mod describe;
@@ -28,6 +31,7 @@ mod matmul;
 mod matmul_sizes;
 mod norm;
 mod operand;
+mod pool;
 mod quantized_matmul;
 mod random;
 mod recipe;
@@ -41,7 +45,9 @@ mod select;
 mod softmax;
 mod sort;
 mod unary;
+mod upsample;
 mod widening_matmul;
+mod window;
 
 use std::fmt;
 
@@ -53,7 +59,9 @@ pub use block_weight::BlockWeight;
 pub use cache_write::CacheWrite;
 pub use cast::Cast;
 pub use compare::{Compare, Comparison};
+pub use conv::Conv;
 pub use copy::StridedCopy;
+pub use cumsum::Cumsum;
 pub use custom::Custom;
 pub use dequantize::Dequantize;
 #[doc(hidden)]
@@ -73,6 +81,7 @@ pub use matmul::{Activation, Matmul, Precision};
 pub use norm::{Norm, NormKind};
 pub use operand::Operand;
 use operand::Operands;
+pub use pool::{Pool, Pooling};
 pub use quantized_matmul::{ActivationRounding, QuantizedMatmul};
 pub use random::{Distribution, Random, UniformRange, philox};
 pub(crate) use recipe::{Place, Recipe};
@@ -88,7 +97,11 @@ pub use sort::Sort;
 #[doc(hidden)]
 pub use sort::SortKeys;
 pub use unary::{Unary, UnaryInPlace};
+pub use upsample::{Interpolation, Upsample};
 pub use widening_matmul::WideningMatmul;
+pub use window::Window;
+#[doc(hidden)]
+pub use {conv_pass::ConvPass, upsample::Stretch, window::Sweep, window::planar};
 
 use crate::{Layout, Result};
 
@@ -255,6 +268,14 @@ ops! {
     GatherAlong(GatherAlong),
     /// Elements or slices, written or added at their indices along an axis.
     ScatterAlong(ScatterAlong),
+    /// Running sums along an axis.
+    Cumsum(Cumsum),
+    /// A convolution or its transpose, with bias and activation.
+    Conv(Conv),
+    /// The largest or the mean of each window.
+    Pool(Pool),
+    /// Images or signals at another size.
+    Upsample(Upsample),
 }
 
 impl Op {

@@ -7,7 +7,9 @@ mod binary;
 mod cache_write;
 mod cast;
 mod compare;
+mod conv;
 mod copy;
+mod cumsum;
 mod dequantize;
 mod draw;
 mod elementwise;
@@ -19,6 +21,8 @@ mod indices;
 mod integer_binary;
 mod matmul;
 mod norm;
+mod planes;
+mod pool;
 mod quantized_matmul;
 mod random;
 mod reduce;
@@ -30,6 +34,7 @@ mod select;
 mod softmax;
 mod sort;
 mod unary;
+mod upsample;
 
 use compute_core::{Op, Result};
 
@@ -62,7 +67,9 @@ families! {
     CacheWrite => cache_write::{supports, run},
     Cast => cast::{supports, run},
     Compare => compare::{supports, run},
+    Conv => conv::{supports, run},
     Copy => copy::{supports, run},
+    Cumsum => cumsum::{supports, run},
     Dequantize => dequantize::{supports, run},
     Draw => draw::{supports, run},
     Fill => fill::{supports, run},
@@ -72,6 +79,7 @@ families! {
     IntegerBinary => integer_binary::{supports, run},
     Matmul => matmul::{supports, run},
     Norm => norm::{supports, run},
+    Pool => pool::{supports, run},
     QuantizedMatmul => quantized_matmul::{supports, run},
     Random => random::{supports, run},
     Reduce => reduce::{supports, run},
@@ -85,5 +93,6 @@ families! {
     Sort => sort::{supports, run},
     Unary => unary::{supports, run},
     UnaryInPlace => unary::{supports_in_place, run_in_place},
+    Upsample => upsample::{supports, run},
     WideningMatmul => matmul::{supports_widening, run_widening},
 }

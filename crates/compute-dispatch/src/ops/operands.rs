@@ -53,3 +53,22 @@ pub(super) fn broadcast_spec(
         shape => TensorSpec::contiguous(dtype, &shape?),
     }
 }
+
+impl Tensor {
+    /// That of `out`, which must have `shape`, or else of a new tensor.
+    pub(super) fn output_spec(
+        &self,
+        op: &'static str,
+        shape: &[usize],
+        out: Option<&Self>,
+    ) -> Result<TensorSpec> {
+        match out {
+            None => TensorSpec::contiguous(self.dtype(), shape),
+            Some(out) if out.shape() == shape => Ok(out.spec()),
+            Some(out) => Err(Error::Shape {
+                op,
+                detail: format!("`out` has shape {:?}, but must have {shape:?}", out.shape()),
+            }),
+        }
+    }
+}

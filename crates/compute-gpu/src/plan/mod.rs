@@ -6,6 +6,7 @@ mod cache_write;
 mod cast;
 mod compare;
 mod copy;
+mod cumsum;
 mod dequantize;
 mod draw;
 mod elementwise;
@@ -19,7 +20,9 @@ mod matmul;
 mod module;
 mod nest;
 mod norm;
+mod planes;
 mod planner;
+mod pool;
 mod random;
 mod reduce;
 mod rope;
@@ -32,10 +35,11 @@ mod sort;
 #[cfg(test)]
 mod test_card;
 mod unary;
+mod upsample;
 
 use compute_core::{Op, Result};
 pub(crate) use gemm::plan_gemm;
-use matmul::quantized;
+use matmul::{conv, quantized};
 pub(crate) use module::{Module, PRELUDE};
 use planner::Planner;
 pub(crate) use planner::{Command, Plan, Region, Resources};
@@ -77,7 +81,9 @@ families! {
     CacheWrite => cache_write::{supports, plan, sample_modules},
     Cast => cast::{supports, plan, sample_modules},
     Compare => compare::{supports, plan, sample_modules},
+    Conv => conv::{supports, plan, sample_modules},
     Copy => copy::{supports, plan, sample_modules},
+    Cumsum => cumsum::{supports, plan, sample_modules},
     Dequantize => dequantize::{supports, plan, sample_modules},
     Draw => draw::{supports, plan},
     Fill => copy::{supports_fill, plan_fill},
@@ -87,6 +93,7 @@ families! {
     IntegerBinary => binary::{supports_integers, plan_integers},
     Matmul => matmul::{supports, plan, sample_modules},
     Norm => norm::{supports, plan, sample_modules},
+    Pool => pool::{supports, plan, sample_modules},
     QuantizedMatmul => quantized::{supports, plan, sample_modules},
     Random => random::{supports, plan, sample_modules},
     Reduce => reduce::{supports, plan, sample_modules},
@@ -100,6 +107,7 @@ families! {
     Sort => sort::{supports, plan, sample_modules},
     Unary => unary::{supports, plan, sample_modules},
     UnaryInPlace => unary::{supports_in_place, plan_in_place},
+    Upsample => upsample::{supports, plan},
     WideningMatmul => matmul::{supports_widening, plan_widening},
 }
 

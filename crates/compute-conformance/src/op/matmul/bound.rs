@@ -1,6 +1,6 @@
 //! The worst case of a product's error.
 
-use compute_core::op::{GeluForm, Matmul, Precision, UnaryFunction};
+use compute_core::op::{Activation, GeluForm, Matmul, Precision, UnaryFunction};
 use compute_core::{DType, Layout, Result, TensorSpec};
 
 use crate::contract::{
@@ -66,25 +66,40 @@ pub(super) fn allowed(problem: &Problem, op: &Matmul) -> Result<Vec<Allowed>> {
         });
     }
 
-    let Some(function) = op.activation().map(UnaryFunction::from) else {
-        let allowed = |(z, bound)| match bound {
+    let mut allowed = finished(arithmetic, op.activation(), &z, bounds)?;
+    if op.y().dtype().is_half() && op.activation() == Some(Activation::Gelu(GeluForm::Tanh)) {
+        // The terms' sizes add up to infinity, and cuBLASLt's epilogue gives NaN.
+        let unbounded = allowed
+            .iter_mut()
+            .zip(z)
+            .filter(|(_, z)| *z == f64::NEG_INFINITY);
+        unbounded.for_each(|(allowed, _)| *allowed = Allowed::Anything);
+    }
+    Ok(allowed)
+}
+
+/// What may become of sums `z` within these bounds, of which there is none where one overflows.
+pub(in crate::op) fn finished(
+    arithmetic: Arithmetic,
+    activation: Option<Activation>,
+    z: &[f64],
+    bounds: Vec<Option<f64>>,
+) -> Result<Vec<Allowed>> {
+    let Some(function) = activation.map(UnaryFunction::from) else {
+        let allowed = |(&z, bound)| match bound {
             None => Allowed::Anything,
             Some(0.0) => arithmetic.exact_sum(z),
             Some(bound) => arithmetic.within(z, bound),
         };
-        return Ok(z.into_iter().zip(bounds).map(allowed).collect());
+        return Ok(z.iter().zip(bounds).map(allowed).collect());
     };
-    let is_vendor_epilogue =
-        op.y().dtype().is_half() && function == UnaryFunction::Gelu(GeluForm::Tanh);
     let allowed = |((y, z), bound): ((f64, &f64), Option<f64>)| match bound {
         None => Allowed::Anything,
-        // The terms' sizes add up to infinity, and cuBLASLt's epilogue gives NaN.
-        Some(_) if *z == f64::NEG_INFINITY && is_vendor_epilogue => Allowed::Anything,
         Some(_) if !z.is_finite() => arithmetic.rounded(y),
         Some(bound) => arithmetic.within(y, after_activation(arithmetic, function, *z, y, bound)),
     };
-    let y = unary::apply(function, &z)?;
-    Ok(y.into_iter().zip(&z).zip(bounds).map(allowed).collect())
+    let y = unary::apply(function, z)?;
+    Ok(y.into_iter().zip(z).zip(bounds).map(allowed).collect())
 }
 
 /// The error of `y`, which is `function` of a `z` that is within `error`.

@@ -1,7 +1,7 @@
 //! What rounding really leaves in a product.
 
-use compute_core::Result;
-use compute_core::op::{Matmul, Precision, UnaryFunction};
+use compute_core::op::{Activation, Matmul, Precision, UnaryFunction};
+use compute_core::{DType, Result};
 
 use super::bound::{TF32_ERROR, after_activation};
 use crate::contract::Arithmetic;
@@ -26,32 +26,55 @@ pub(super) fn limit<'a>(problem: &'a Problem, op: &'a Matmul) -> Result<Option<L
             a.row(index / n),
             columns.row(index / (m * n) * n + index % n),
         );
-        let terms: Vec<f64> = a.iter().zip(&b).map(|(a, b)| a * b).collect();
         let kept = problem.find("y").map(|c| op.beta() * c.value(index));
         let bias = problem.find("bias").map(|bias| bias.value(index % n));
-        let added: Vec<f64> = kept.into_iter().chain(bias).collect();
+        let dot = Dot {
+            alpha: op.alpha(),
+            factors: [a, b],
+            added: kept.into_iter().chain(bias).collect(),
+            precision: op.precision(),
+            activation: op.activation(),
+        };
+        dot.limit(y, dtype)
+    })))
+}
+
+/// One element of a product.
+pub(in crate::op) struct Dot {
+    pub(in crate::op) alpha: f64,
+    pub(in crate::op) factors: [Vec<f64>; 2],
+    pub(in crate::op) added: Vec<f64>,
+    pub(in crate::op) precision: Precision,
+    pub(in crate::op) activation: Option<Activation>,
+}
+
+impl Dot {
+    /// `y` is its exact value.
+    pub(in crate::op) fn limit(&self, y: f64, dtype: DType) -> f64 {
+        let ([a, b], added) = (&self.factors, &self.added);
+        let terms: Vec<f64> = a.iter().zip(b).map(|(a, b)| a * b).collect();
         if added.iter().chain(&terms).any(|term| !term.is_finite()) {
             // ReLU has made a finite result of it.
             return f64::INFINITY;
         }
-        let z = op.alpha() * terms.iter().sum::<f64>() + added.iter().sum::<f64>();
+        let z = self.alpha * terms.iter().sum::<f64>() + added.iter().sum::<f64>();
 
         // Matrix units take 16-bit values as they are, whatever dtype they are stored in.
         let fits_units = |&value: &f64| Format::Tf32 { truncates: true }.round(value) == value;
-        let adder = if op.precision() != Precision::Full || a.iter().chain(&b).all(fits_units) {
+        let adder = if self.precision != Precision::Full || a.iter().chain(b).all(fits_units) {
             Adder::Truncating
         } else {
             Adder::Rounding
         };
-        let mut error = rounding::limit(terms, op.alpha(), &added, adder, dtype);
-        if op.precision() == Precision::Tf32 {
-            error += op.alpha().abs() * tf32_limit(&a, &b);
+        let mut error = rounding::limit(terms, self.alpha, added, adder, dtype);
+        if self.precision == Precision::Tf32 {
+            error += self.alpha.abs() * tf32_limit(a, b);
         }
-        match op.activation().map(UnaryFunction::from) {
+        match self.activation.map(UnaryFunction::from) {
             Some(function) => after_activation(Arithmetic(dtype), function, z, y, error),
             None => error,
         }
-    })))
+    }
 }
 
 /// What it can do to a dot product that its operands are rounded to TF32, or cut off.

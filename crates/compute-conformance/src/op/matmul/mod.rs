@@ -1,6 +1,6 @@
-mod bound;
+pub(super) mod bound;
 mod generate;
-mod limit;
+pub(super) mod limit;
 
 pub(super) use compute_core::op::Matmul;
 use compute_core::op::{Activation, GeluForm, Operand, Precision};
@@ -20,7 +20,7 @@ const PRECISIONS: &[(&str, Precision)] = &[
     ("split", Precision::Split),
     ("tf32", Precision::Tf32),
 ];
-const ACTIVATIONS: &[(&str, Option<Activation>)] = &[
+pub(super) const ACTIVATIONS: &[(&str, Option<Activation>)] = &[
     ("none", None),
     ("gelu_erf", Some(Activation::Gelu(GeluForm::Erf))),
     ("gelu_tanh", Some(Activation::Gelu(GeluForm::Tanh))),

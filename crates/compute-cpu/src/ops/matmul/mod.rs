@@ -32,8 +32,9 @@ use crate::view::{Call, Operands};
 use crate::walk;
 use matrix::Matrix;
 use method::Method;
-pub(super) use panel::multiply_panel;
+pub(super) use panel::{multiply_panel, multiply_strip};
 use product::Product;
+pub(super) use strip::{MAX_ROWS as STRIP_ROWS, panel_width};
 use tiling::{LARGEST, LARGEST_DEEP, Tiling};
 
 pub(super) fn supports(op: &Matmul) -> bool {

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use compute_core::Result;
+use compute_core::{DType, Result};
 
 use super::matrix::Matrix;
 use super::method::Method;
 use super::product::Product;
+use super::strip::{MAX_ROWS, Panels, Strip, panel_width};
 use crate::simd::Isa;
 use crate::view::Input;
 
@@ -34,4 +35,39 @@ pub(in crate::ops) fn multiply_panel(
     };
     // SAFETY: the block is part of `a`, and the other two matrices are slices of ours.
     unsafe { product.run::<f32>(isa, Method::choose(isa, &product)) }
+}
+
+/// Sets `sums` to a strip of `a` times packed `panels`, or adds that. Each of the two matrices
+/// comes with the stride of its rows.
+pub(in crate::ops) fn multiply_strip(
+    isa: Isa,
+    [rows, depth, columns]: [usize; 3],
+    (a, a_stride): (&[f32], usize),
+    panels: &[f32],
+    (sums, stride): (&mut [f32], usize),
+    adds: bool,
+) {
+    let width = panel_width(isa);
+    assert!((1..=MAX_ROWS).contains(&rows) && (rows - 1) * a_stride + depth <= a.len());
+    assert!(depth * columns.next_multiple_of(width) <= panels.len());
+    let strip = Strip {
+        a: Matrix {
+            first: a.as_ptr().cast_mut().cast(),
+            dtype: DType::F32,
+            rows,
+            columns: depth,
+            row_stride: a_stride as isize,
+            column_stride: 1,
+        },
+        b: Panels {
+            first: panels.as_ptr(),
+            row_stride: width as isize,
+            panel_stride: depth * width,
+        },
+        c: Matrix::over(sums, rows, columns, stride),
+        alpha: 1.0,
+        beta: if adds { 1.0 } else { 0.0 },
+    };
+    // SAFETY: all three were checked to lie in their slices, and only `sums` is written.
+    unsafe { strip.multiply(isa) }
 }

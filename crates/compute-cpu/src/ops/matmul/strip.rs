@@ -5,10 +5,10 @@ use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
 
 /// With two vectors a row, this fills the 16 registers of AVX2; with four, most of the 32 that
 /// AVX-512 and NEON have.
-pub(super) const MAX_ROWS: usize = 6;
+pub(in crate::ops) const MAX_ROWS: usize = 6;
 
 /// The columns of a register tile.
-pub(super) fn panel_width(isa: Isa) -> usize {
+pub(in crate::ops) fn panel_width(isa: Isa) -> usize {
     vectorize!(isa, V => V::LANES * V::COUNT / 8)
 }
 

@@ -9,19 +9,19 @@ use super::product::{Matrix, Operand, Product};
 use crate::plan::module::{Family, parameters};
 use crate::plan::{Module, Planner};
 
-const THREADS: u32 = 256;
+pub(super) const THREADS: u32 = 256;
 
 /// The depth of the deepest panel, that of the smallest tile.
-const PANEL_DEPTH: usize = 64;
+pub(super) const PANEL_DEPTH: usize = 64;
 
 /// Cutting k costs a second launch: on an H100, that broke even at k = 384.
 const LEAST_PART_DEPTH: usize = 256;
 
 parameters! {
-    struct Parameters { dtype: DType, tile: usize }
+    pub(super) struct Parameters { dtype: DType, tile: usize }
 }
 
-static FAMILY: Family<Parameters> = family!("matmul_fma");
+static FAMILY: Family<Parameters> = family!("matmul_fma", "fma_block");
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -105,11 +105,15 @@ pub(super) fn is_fastest(product: &Product, gpu: &GpuInfo) -> bool {
             <= 600_000 * gpu.compute_units as usize
 }
 
-pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<()> {
-    let units = planner.gpu().compute_units.max(1) as usize;
+/// The side of the tiles, and the parts of k.
+pub(super) fn choose(product: &Product, units: usize) -> (usize, usize) {
     let side = choose_side(product, units);
     let parts = (2 * units / count_tiles(product, side)).min(product.k / LEAST_PART_DEPTH);
-    let parts = parts.max(product.k.div_ceil(LONGEST_SUM));
+    (side, parts.max(product.k.div_ceil(LONGEST_SUM)))
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, product: &Product) -> Result<()> {
+    let (side, parts) = choose(product, planner.gpu().compute_units.max(1) as usize);
     let argument = Argument::in_parts(planner, product, parts, PANEL_DEPTH)?;
     launch(planner, product, argument, side, false);
     finish::from_sums(planner, product, &argument);

@@ -28,6 +28,7 @@ macro_rules! family {
 }
 
 mod argument;
+pub(super) mod conv;
 mod finish;
 mod fma;
 mod product;
@@ -84,10 +85,14 @@ fn plan_product(planner: &mut Planner<'_>, product: Product, precision: Precisio
     if !fma::is_fastest(&product, planner.gpu()) && vendor::plan(planner, &product)? {
         return Ok(());
     }
+    plan_general(planner, &product)
+}
+
+fn plan_general(planner: &mut Planner<'_>, product: &Product) -> Result<()> {
     if product.dtype.is_half() {
-        tiles::plan(planner, &product)
+        tiles::plan(planner, product)
     } else {
-        fma::plan(planner, &product)
+        fma::plan(planner, product)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The shapes of a block of matmul_tiles.hip, and the choice among them.
+//! The shapes of a block of tile_block.hip, and the choice among them.
 //!
 //! All times are in nanoseconds on one compute unit of an H100. They were fitted to 244 products of
 //! models' shapes, on which the choice is 1% slower on average than the best shape would be.

@@ -22,8 +22,8 @@ const MOST_WORK_PER_UNIT: usize = 1 << 21;
 const MOST_PREFETCHED_PER_UNIT: usize = 64 << 10;
 
 parameters! {
-    /// The macros of matmul_tiles.hip.
-    struct Parameters {
+    /// The macros of tile_block.hip.
+    pub(super) struct Parameters {
         dtype: DType,
         output_dtype: DType,
         unit: TileUnit,
@@ -40,7 +40,7 @@ parameters! {
     }
 }
 
-static FAMILY: Family<Parameters> = family!("matmul_tiles", "tile", "panel");
+static FAMILY: Family<Parameters> = family!("matmul_tiles", "tile", "panel", "tile_block");
 
 /// What follows the product in the kernel's argument.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -53,7 +53,7 @@ struct Tiles {
 
 /// How the operands lie in memory.
 #[derive(Clone, Copy)]
-struct Access {
+pub(super) struct Access {
     a_along_k: bool,
     b_along_k: bool,
     /// Whether both can be read in whole, aligned vectors.
@@ -61,6 +61,12 @@ struct Access {
 }
 
 impl Access {
+    pub(super) const ALONG_K: Self = Self {
+        a_along_k: true,
+        b_along_k: true,
+        aligned: true,
+    };
+
     fn of(product: &Product) -> Self {
         // `matrix` has k along its rows, of which there are `lines`.
         let of_operand = |operand, matrix: Matrix, lines: usize| {
@@ -83,15 +89,28 @@ impl Access {
     }
 
     /// The shapes that can read them.
-    fn shapes(self, unit: TileUnit, abilities: &Abilities) -> impl Iterator<Item = Shape> {
+    pub(super) fn shapes(
+        self,
+        unit: TileUnit,
+        abilities: &Abilities,
+    ) -> impl Iterator<Item = Shape> {
         let most = abilities.shared_memory as usize;
         shapes::of_card(unit, abilities.wave_size, self.aligned)
             .filter(move |shape| shape.shared_memory() <= most)
             .filter(move |shape| self.a_along_k || shape.rows.is_power_of_two())
     }
 
-    fn module(self, [dtype, output_dtype]: [DType; 2], unit: TileUnit, shape: &Shape) -> Module {
-        FAMILY.module(Parameters {
+    fn module(self, dtypes: [DType; 2], unit: TileUnit, shape: &Shape) -> Module {
+        FAMILY.module(self.parameters(dtypes, unit, shape))
+    }
+
+    pub(super) fn parameters(
+        self,
+        [dtype, output_dtype]: [DType; 2],
+        unit: TileUnit,
+        shape: &Shape,
+    ) -> Parameters {
+        Parameters {
             dtype,
             output_dtype,
             unit,
@@ -105,7 +124,7 @@ impl Access {
             a_along_k: self.a_along_k,
             b_along_k: self.b_along_k,
             aligned: self.aligned,
-        })
+        }
     }
 }
 

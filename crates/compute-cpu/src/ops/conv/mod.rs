@@ -1,0 +1,163 @@
+//! Convolution. Each of core's passes is a product of the weights with the windows, which are packed
+//! a block at a time and never whole; or, for few filters in a group, a direct loop.
+
+mod direct;
+mod product;
+mod windows;
+
+use std::ops::Range;
+
+use compute_core::op::{Conv, ConvPass, Sweep, UnaryFunction};
+use compute_core::{DType, Result};
+
+use super::planes::dense;
+use super::unary::Apply;
+use crate::dtypes::{is_float, share, suits};
+use crate::simd::{Isa, vectorize};
+use crate::view::{Call, Input, Operands, Output};
+
+/// With fewer filters in a group, packing a window costs more than using it does.
+const LEAST_FILTERS: usize = 3;
+
+pub(super) fn supports(op: &Conv) -> bool {
+    share(is_float, [op.x(), op.weight(), op.y()]) && suits(op.bias(), op.x())
+}
+
+pub(super) fn run<'a>(isa: Isa, op: &'a Conv, call: &mut Call<'a>) -> Result<()> {
+    let (inputs, y) = (
+        [call.view(op.x())?, call.view(op.weight())?],
+        call.view_mut(op.y())?,
+    );
+    let bias = op.bias().map(|bias| call.view(bias)).transpose()?;
+    if y.dtype() == DType::F64 {
+        return each_pass::<f64>(isa, op, inputs, bias, y, direct::run);
+    }
+    each_pass::<f32>(isa, op, inputs, bias, y, |job| {
+        match job.filters >= LEAST_FILTERS && job.depth() > 0 {
+            true => product::run(job),
+            false => direct::run(job),
+        }
+    })
+}
+
+fn each_pass<T: Apply>(
+    isa: Isa,
+    op: &Conv,
+    [x, weight]: [Input<'_>; 2],
+    bias: Option<Input<'_>>,
+    y: Output<'_>,
+    method: fn(&Job<'_, T>) -> Result<()>,
+) -> Result<()> {
+    let (x, bias) = (
+        dense::<T>(isa, x)?,
+        bias.map(|bias| dense::<T>(isa, bias)).transpose()?,
+    );
+    for pass in op.passes() {
+        let ConvPass {
+            down,
+            across,
+            weight: of_weight,
+            y: of_y,
+            ..
+        } = pass?;
+        let &[images, groups, filters, rows, columns] = of_y.shape() else {
+            unreachable!("a pass has five axes");
+        };
+        let of_y = of_y
+            .reshape(&[images, groups, filters, 1, rows * columns])?
+            .unwrap_or(of_y);
+        // SAFETY: a pass has parts of the operands.
+        let (weight, y) = unsafe { (weight.with_layout(&of_weight), y.with_layout(&of_y)) };
+        method(&Job {
+            isa,
+            down,
+            across,
+            images,
+            groups,
+            filters,
+            channels: of_weight.shape()[2],
+            x: &x,
+            weight: &dense(isa, weight)?,
+            bias: bias.as_deref(),
+            activation: op.activation().map(Into::into),
+            y,
+        })?;
+    }
+    Ok(())
+}
+
+/// One pass. A *pixel* is a place in a plane of the results, counted row by row.
+struct Job<'a, T> {
+    isa: Isa,
+    down: Sweep,
+    across: Sweep,
+    images: usize,
+    groups: usize,
+    /// The planes of `y` in a group, and those of `x`.
+    filters: usize,
+    channels: usize,
+    x: &'a [T],
+    weight: &'a [T],
+    bias: Option<&'a [T]>,
+    activation: Option<UnaryFunction>,
+    /// Each plane is one row, if it can be.
+    y: Output<'a>,
+}
+
+impl<T: Apply> Job<'_, T> {
+    fn pixels(&self) -> usize {
+        self.down.outputs * self.across.outputs
+    }
+
+    /// The terms of a result.
+    fn depth(&self) -> usize {
+        self.channels * self.down.taps * self.across.taps
+    }
+
+    /// The planes of `x` in one group of one image.
+    fn planes(&self, image: usize, group: usize) -> &[T] {
+        let len = self.channels * self.down.len * self.across.len;
+        &self.x[(image * self.groups + group) * len..][..len]
+    }
+
+    /// The weights from this filter on.
+    fn filters_from(&self, group: usize, filter: usize) -> &[T] {
+        &self.weight[(group * self.filters + filter) * self.depth()..]
+    }
+
+    /// Turns the sums of some pixels of one plane into results.
+    ///
+    /// # Safety
+    /// No other thread has those pixels.
+    unsafe fn finish(
+        &self,
+        [image, group, filter]: [usize; 3],
+        pixels: Range<usize>,
+        sums: &mut [T],
+    ) -> Result<()> {
+        let (isa, width) = (self.isa, self.y.layout().shape()[4]);
+        if let Some(bias) = self.bias {
+            let bias = bias[group * self.filters + filter];
+            vectorize!(isa, V => sums.iter_mut().for_each(|sum| *sum = *sum + bias));
+        }
+        let mut pixel = pixels.start;
+        while pixel < pixels.end {
+            let (row, column) = if pixel < width {
+                (0, pixel)
+            } else {
+                (pixel / width, pixel % width)
+            };
+            let len = (width - column).min(pixels.end - pixel);
+            let sums = &mut sums[pixel - pixels.start..][..len];
+            // SAFETY: only the caller's pixels of the row are used.
+            let mut y = unsafe { self.y.row_at([image, group, filter, row]) };
+            let mut y = y.part(column..column + len);
+            match self.activation {
+                Some(function) => y.write(isa, |y| T::apply(isa, function, sums, y))?,
+                None => y.set(isa, sums)?,
+            }
+            pixel += len;
+        }
+        Ok(())
+    }
+}
