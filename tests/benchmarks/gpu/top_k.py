@@ -6,13 +6,10 @@ The method is that of matmul.py.
 """
 
 import argparse
-import json
-import math
-import statistics
-import subprocess
+from collections.abc import Callable
 
 import torch
-from matmul import MOST_SETS, ROTATED_BYTES, SAMPLES, microseconds
+from beside_torch import our_times, torch_time
 
 # Rows, columns and k. Without a k, the rows are sorted whole.
 SHAPES: list[tuple[int, ...]] = [
@@ -26,41 +23,24 @@ SHAPES: list[tuple[int, ...]] = [
 ]
 
 
-def our_times(compute: str) -> dict[str, float]:
-    shapes = ",".join("x".join(map(str, shape)) for shape in SHAPES)
-    command = [compute, "bench", "--json", "--device", "cuda:0", "--op", "top_k,sort"]
-    rows = map(json.loads, subprocess.check_output([*command, "--shape", shapes]).splitlines())
-    return {row["shape"]: row["median_us"] for row in rows}
+def peer_time(rows: int, columns: int, k: int | None = None) -> float:
+    def prepare() -> Callable[[], object]:
+        x = torch.randn(rows, columns, device="cuda")
+        return lambda: x.sort(stable=True) if k is None else x.topk(k)
 
-
-def torch_time(rows: int, columns: int, k: int | None = None) -> float:
-    count = min(math.ceil(ROTATED_BYTES / (4 * rows * columns)), MOST_SETS)
-    sets = [torch.randn(rows, columns, device="cuda") for _ in range(count)]
-
-    def run() -> None:
-        for x in sets:
-            _ = x.sort(stable=True) if k is None else x.topk(k)
-
-    run()
-    graph = torch.cuda.CUDAGraph()
-    graph.capture_begin()
-    run()
-    graph.capture_end()
-    graph.replay()
-    return statistics.median(microseconds(graph.replay) for _ in range(SAMPLES)) / count
+    return torch_time(prepare, 4 * rows * columns)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("compute", help="the path of the compute program")
-    ours = our_times(parser.parse_args().compute)
+    names = ["x".join(map(str, shape)) for shape in SHAPES]
+    ours = our_times(parser.parse_args().compute, "top_k,sort", "f32", names)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    torch.cuda.set_stream(torch.cuda.Stream())
     print("| rows x columns, and k | ours, us | x PyTorch |")
     print("|---|--:|--:|")
-    for shape in SHAPES:
-        name = "x".join(map(str, shape))
-        print(f"| {name} | {ours[name]:.1f} | {torch_time(*shape) / ours[name]:.2f} |", flush=True)
+    for name, shape in zip(names, SHAPES, strict=True):
+        print(f"| {name} | {ours[name]:.1f} | {peer_time(*shape) / ours[name]:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

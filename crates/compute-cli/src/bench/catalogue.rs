@@ -3,7 +3,7 @@
 use compute_core::{DType, Op, Result};
 
 use super::workload::{Request, Workload};
-use super::{layer, matmul, memory_bound, quantized, ranking};
+use super::{conv, layer, matmul, memory_bound, quantized, ranking, scatter};
 
 pub fn workloads() -> impl Iterator<Item = &'static Workload> {
     memory_bound::WORKLOADS
@@ -12,6 +12,8 @@ pub fn workloads() -> impl Iterator<Item = &'static Workload> {
         .chain(layer::WORKLOADS)
         .chain(quantized::WORKLOADS)
         .chain(ranking::WORKLOADS)
+        .chain(conv::WORKLOADS)
+        .chain(scatter::WORKLOADS)
 }
 
 /// For names that are written in this program.

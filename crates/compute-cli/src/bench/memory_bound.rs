@@ -1,10 +1,10 @@
 //! The ops whose speed is that of memory.
 
 use compute_core::op::{
-    Binary, BinaryFunction, GeluForm, Norm, NormKind, Reduce, Reduction, Softmax, StridedCopy,
-    Unary, UnaryFunction,
+    Binary, BinaryFunction, Compare, Comparison, Cumsum, GeluForm, Norm, NormKind, Reduce,
+    Reduction, Softmax, StridedCopy, Unary, UnaryFunction,
 };
-use compute_core::{Op, Result, TensorSpec};
+use compute_core::{DType, Op, Result, TensorSpec};
 
 use super::workload::{Request, Workload};
 
@@ -29,7 +29,31 @@ pub const WORKLOADS: &[Workload] = &[
     }),
     rows("softmax", true, softmax),
     rows("silu", false, |request| unary(request, UnaryFunction::Silu)),
-    rows("add", false, add),
+    rows("log", false, |request| unary(request, UnaryFunction::Log)),
+    rows("sin", false, |request| unary(request, UnaryFunction::Sin)),
+    rows("erf", false, |request| unary(request, UnaryFunction::Erf)),
+    rows("round", false, |request| {
+        unary(request, UnaryFunction::Round)
+    }),
+    rows("reciprocal", false, |request| {
+        unary(request, UnaryFunction::Reciprocal)
+    }),
+    rows("sigmoid", false, |request| {
+        unary(request, UnaryFunction::Sigmoid)
+    }),
+    rows("elu", false, |request| {
+        unary(request, UnaryFunction::Elu { alpha: 1.0 })
+    }),
+    rows("powf", false, |request| {
+        unary(request, UnaryFunction::Powf { exponent: 3.0 })
+    }),
+    rows("add", false, |request| binary(request, BinaryFunction::Add)),
+    rows("maximum", false, |request| {
+        binary(request, BinaryFunction::Maximum)
+    }),
+    rows("pow", false, |request| binary(request, BinaryFunction::Pow)),
+    rows("less", false, less),
+    rows("cumsum", false, cumsum),
     rows("sum", false, sum),
     Workload {
         name: "transpose",
@@ -92,9 +116,22 @@ fn softmax(request: &Request<'_>) -> Result<Op> {
     Ok(Softmax::new(x, y)?.into())
 }
 
-fn add(request: &Request<'_>) -> Result<Op> {
+fn binary(request: &Request<'_>, function: BinaryFunction) -> Result<Op> {
     let (x, y) = input_and_output(request)?;
-    Ok(Binary::new(BinaryFunction::Add, x, x, y)?.into())
+    Ok(Binary::new(function, x, x, y)?.into())
+}
+
+fn less(request: &Request<'_>) -> Result<Op> {
+    let (x, y) = (
+        request.input(request.shape)?,
+        TensorSpec::contiguous(DType::U8, request.shape)?,
+    );
+    Ok(Compare::new(Comparison::Less, x, x, y)?.into())
+}
+
+fn cumsum(request: &Request<'_>) -> Result<Op> {
+    let (x, y) = input_and_output(request)?;
+    Ok(Cumsum::new(1, x, y)?.into())
 }
 
 fn sum(request: &Request<'_>) -> Result<Op> {

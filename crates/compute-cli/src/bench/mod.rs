@@ -2,11 +2,13 @@
 
 pub mod brief;
 mod catalogue;
+mod conv;
 mod layer;
 mod matmul;
 mod memory_bound;
 mod quantized;
 mod ranking;
+mod scatter;
 mod shape;
 mod timing;
 mod verify;
@@ -38,7 +40,7 @@ pub struct BenchArgs {
     dtype: Vec<DType>,
     /// RxC, or MxKxN or BxMxKxN for a matrix product; several are separated by commas. RoPE and
     /// the cache write take BATCHxTOKENSxHEADSxSIZE, attention KVHEADSxGROUPxQUERIESxKEYSxSIZE,
-    /// and top_k RxCxK
+    /// top_k RxCxK, the scatters RxCxPLACES, and convolutions BxCxSIDExFILTERSxWINDOWxSTRIDE
     #[arg(long, value_delimiter = ',')]
     shape: Vec<Shape>,
     /// Start each input this many elements into its buffer
@@ -129,6 +131,7 @@ fn report(args: &BenchArgs, device: &Device, job: &Job<'_>, timing: Timing) -> R
         Op::QuantizedMatmul(op) if op.m() > 8 => {
             Some(2.0 * op.y().layout().len() as f64 * op.k() as f64)
         }
+        Op::Conv(op) => conv::operations(op),
         Op::Attention(attention) => layer::operations(attention),
         _ => None,
     };

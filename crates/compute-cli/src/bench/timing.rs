@@ -3,7 +3,7 @@
 use compute_core::op::{Cast, Distribution, Matmul, StridedCopy};
 use compute_core::{Buffer, DType, Device, DeviceKind, Op, Result, TensorSpec};
 
-use super::quantized;
+use super::{quantized, scatter};
 
 /// Several times the largest L2 or Infinity Cache in use.
 const ROTATED_BYTES: usize = 512 << 20;
@@ -42,7 +42,7 @@ pub struct Operands {
 }
 
 impl Operands {
-    /// Inputs are drawn from the standard normal distribution, but indices count up from 0.
+    /// Inputs are drawn from the standard normal distribution, but positions count up from 0.
     pub fn random(device: &Device, op: &Op) -> Result<Self> {
         let normal = Distribution::Normal {
             mean: 0.0,
@@ -55,6 +55,9 @@ impl Operands {
                     &quantized::random_blocks(format),
                     spec.buffer_size(),
                 );
+            }
+            if let (Op::ScatterAlong(op), DType::I64) = (op, spec.dtype()) {
+                return device.upload(&scatter::random_indices(op));
             }
             if spec.dtype() == DType::I32 {
                 return device.upload(&(0..spec.layout().extent() as i32).collect::<Vec<_>>());
@@ -105,7 +108,7 @@ pub fn operations(matmul: &Matmul) -> f64 {
     2.0 * matmul.y().layout().len() as f64 * matmul.k() as f64
 }
 
-/// Times `op`, and gives back one set of operands as the op left them.
+/// Times `op`, and gives back one set of operands as one run of it leaves them.
 ///
 /// A GPU replays a graph over so many sets that none is still cached when its turn comes again.
 /// A CPU keeps to one set, since its callers' data is often cached.
@@ -132,12 +135,18 @@ pub fn time(device: &Device, op: &Op, effort: Effort) -> Result<(Timing, Operand
     };
     let mut times = (0..samples).map(sample).collect::<Result<Vec<_>>>()?;
     times.sort_by(f64::total_cmp);
+    let mut set = sets.swap_remove(0);
+    if let Op::ScatterAlong(_) = op {
+        // Every run has added to the table.
+        set.outputs[0] = device.alloc(set.outputs[0].size())?;
+        set.run(device, op)?;
+    }
     Ok((
         Timing {
             median: times[samples / 2],
             best: times[0],
         },
-        sets.swap_remove(0),
+        set,
     ))
 }
 

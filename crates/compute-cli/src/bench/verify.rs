@@ -25,6 +25,10 @@ pub fn excess_error(
         .into_iter()
         .zip(values(y, &expected[0])?)
     {
+        // Some functions are undefined for half of the random inputs.
+        if !expected.is_finite() && (got == expected || got.is_nan() && expected.is_nan()) {
+            continue;
+        }
         error += (got - expected).powi(2);
         size += expected.powi(2);
     }
