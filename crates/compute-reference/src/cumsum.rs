@@ -8,7 +8,7 @@ pub(crate) fn run(op: &Cumsum, call: &mut HostCall<'_>) -> Result<()> {
     let mut sums = collect(scalars(call.input(op.x()), op.x()))?;
     let (shape, dtype) = (op.x().shape(), op.y().dtype());
     let inner: usize = shape[op.axis() + 1..].iter().product();
-    for place in (0..sums.len()).filter(|place| place / inner % shape[op.axis()] > 0) {
+    for place in (0..sums.len()).filter(|place| !(place / inner).is_multiple_of(shape[op.axis()])) {
         sums[place] = add(sums[place - inner], sums[place]);
     }
     store_elements(

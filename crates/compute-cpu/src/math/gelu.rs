@@ -4,7 +4,7 @@
 //! 64 ULP. Both forms therefore never round it: an FMA takes the whole number of doublings out of
 //! the exact product.
 
-use std::f32::consts::SQRT_2;
+use std::f32::consts::{FRAC_2_SQRT_PI, SQRT_2};
 
 use super::exp::exp_of_nonpositive;
 use super::polynomial::{ROUNDER, polynomial};
@@ -19,7 +19,7 @@ const BELOW: [f32; 6] = [1.0, 1.6678978, 1.1923492, 0.46298757, 0.0997731, 0.010
 pub(crate) fn erf<V: Vector>(x: V) -> V {
     /// erf(x) / x in x^2.
     const NEAR: [f32; 7] = [
-        1.1283792,
+        FRAC_2_SQRT_PI,
         -0.3761263,
         0.11283603,
         -0.026854202,

@@ -1,5 +1,7 @@
 //! What the ops on images and signals share.
 
+use std::ops::Range;
+
 use compute_core::op::Sweep;
 use compute_core::{Layout, Result};
 
@@ -34,43 +36,51 @@ pub(super) fn dense<'a, T: Float>(isa: Isa, x: Input<'a>) -> Result<Values<'a, T
     Ok(Values::Copied(values))
 }
 
-/// Calls `visit` with each of a row's `results` that has this tap, and the element of `row` under it.
-#[inline(always)]
-pub(super) fn each_under_tap<R, T: Copy>(
-    across: &Sweep,
-    tap: usize,
-    row: &[T],
-    results: &mut [R],
-    visit: impl Fn(&mut R, T),
-) {
-    let reach = across.reach(tap);
-    if reach.is_empty() {
-        return;
+/// The results of a row that have one tap, and what lies under it.
+pub(super) struct UnderTap {
+    results: Range<usize>,
+    first: usize,
+    stride: usize,
+}
+
+impl UnderTap {
+    pub fn new(across: &Sweep, tap: usize) -> Option<Self> {
+        let results = across.reach(tap);
+        let first = across
+            .source(results.start, tap)
+            .filter(|_| !results.is_empty())?;
+        Some(Self {
+            results,
+            first,
+            stride: across.stride as usize,
+        })
     }
-    let (row, results) = (
-        &row[across.position(reach.start, tap) as usize..],
-        &mut results[reach],
-    );
-    match across.stride {
-        1 => results
-            .iter_mut()
-            .zip(row)
-            .for_each(|(result, &x)| visit(result, x)),
-        // A constant stride is vectorised.
-        2 => {
-            let (last, results) = results.split_last_mut().expect("the reach is not empty");
-            results
-                .iter_mut()
-                .zip(row.as_chunks::<2>().0)
-                .for_each(|(result, x)| visit(result, x[0]));
-            visit(last, row[2 * results.len()]);
-        }
-        stride => {
-            let row = row.iter().step_by(stride as usize);
-            results
+
+    /// Calls `visit` with each of those `results`, and its element of `row`.
+    #[inline(always)]
+    pub fn each<R, T: Copy>(&self, row: &[T], results: &mut [R], visit: impl Fn(&mut R, T)) {
+        let (row, results) = (&row[self.first..], &mut results[self.results.clone()]);
+        match self.stride {
+            1 => results
                 .iter_mut()
                 .zip(row)
-                .for_each(|(result, &x)| visit(result, x));
+                .for_each(|(result, &x)| visit(result, x)),
+            // A constant stride is vectorised.
+            2 => {
+                let (last, results) = results.split_last_mut().expect("the reach is not empty");
+                results
+                    .iter_mut()
+                    .zip(row.as_chunks::<2>().0)
+                    .for_each(|(result, x)| visit(result, x[0]));
+                visit(last, row[2 * results.len()]);
+            }
+            stride => {
+                let row = row.iter().step_by(stride);
+                results
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(result, &x)| visit(result, x));
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use compute_core::Result;
 use compute_core::op::{Pool, Pooling, Sweep, planar};
 
-use super::planes::{dense, each_under_tap};
+use super::planes::{UnderTap, dense};
 use crate::dtypes::{is_float, share};
 use crate::line::{Float, with_float};
 use crate::number::Total;
@@ -42,12 +42,12 @@ fn pool<T: Float>(isa: Isa, op: &Pool, x: &[T], y: Output<'_>) -> Result<()> {
             } else {
                 -0.0
             });
-            vectorize!(isa, V => for source in (0..down.taps).filter_map(|tap| down.source(row, tap)) {
-                let x = &x[(plane * down.len + source) * across.len..][..across.len];
-                for tap in 0..across.taps {
+            vectorize!(isa, V => for tap in (0..across.taps).filter_map(|tap| UnderTap::new(&across, tap)) {
+                for source in (0..down.taps).filter_map(|tap| down.source(row, tap)) {
+                    let x = &x[(plane * down.len + source) * across.len..][..across.len];
                     match pooling {
-                        Pooling::Max => each_under_tap(&across, tap, x, results, keep_larger),
-                        _ => each_under_tap(&across, tap, x, results, |sum, x| *sum += x.into()),
+                        Pooling::Max => tap.each(x, results, keep_larger),
+                        _ => tap.each(x, results, |sum, x| *sum += x.into()),
                     }
                 }
             });

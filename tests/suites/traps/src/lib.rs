@@ -3,6 +3,7 @@
 //! `tests/traps.rs` runs every one on every backend.
 #![allow(missing_docs, reason = "each function is named for its fault")]
 
+pub mod arithmetic;
 pub mod attention;
 pub mod device;
 pub mod huge;
@@ -11,6 +12,7 @@ pub mod numerical;
 pub mod positions;
 pub mod quantized;
 pub mod ranking;
+pub mod windows;
 
 use compute_conformance::Case;
 use compute_core::op::{Matmul, Norm, NormKind};

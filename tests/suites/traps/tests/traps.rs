@@ -89,6 +89,20 @@ macro_rules! backend {
                 top_p_cut_is_off_by_one
                 token_of_probability_0_is_drawn
             );
+            tests!($run, $(#[$small])? windows:
+                weight_that_is_a_view
+                groups_off_the_simd_width
+                tiles_straddle_images
+                window_of_pure_padding
+                average_counts_the_overhang
+            );
+            tests!($run, $(#[$small])? arithmetic:
+                scatter_add_stalls
+                scatter_add_changes_from_run_to_run
+                running_sum_stalls
+                integer_division_traps
+                large_angle_is_reduced_in_f32
+            );
             tests!($run, $(#[$small])? layout:
                 misaligned_vector_loads
                 broadcast_batch

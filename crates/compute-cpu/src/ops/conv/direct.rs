@@ -1,9 +1,9 @@
-//! Each weight times a row of `x`, added to a row of sums. This suits depthwise convolution.
+//! Each weight times a row of `x`, added to a row of sums. It takes f64, and the longest windows.
 
 use compute_core::Result;
 
 use super::Job;
-use crate::ops::planes::each_under_tap;
+use crate::ops::planes::UnderTap;
 use crate::ops::unary::Apply;
 use crate::parallel;
 use crate::scratch::Scratch;
@@ -27,17 +27,13 @@ pub(super) fn run<T: Apply>(job: &Job<'_, T>) -> Result<()> {
             let mut totals = Scratch::<f64>::new(if job.depth() > RUN { band } else { 0 })?;
             for task in tasks {
                 let (plane, top) = (task / bands, task % bands * band_rows);
-                let (filter, group, image) = (
-                    plane % job.filters,
-                    plane / job.filters % job.groups,
-                    plane / job.filters / job.groups,
-                );
+                let [image, group, filter] = job.place_of(plane);
                 let rows = top..down.outputs.min(top + band_rows);
                 let sums = &mut sums[..rows.len() * across.outputs];
                 sums.fill(T::zeroed());
                 totals.fill(0.0);
                 let (x, weights) = (
-                    job.planes(image, group),
+                    job.plane_from(image, group, 0),
                     &job.filters_from(group, filter)[..job.depth()],
                 );
                 vectorize!(job.isa, V => for (term, &weight) in weights.iter().enumerate() {
@@ -48,10 +44,11 @@ pub(super) fn run<T: Apply>(job: &Job<'_, T>) -> Result<()> {
                     }
                     let (line, tap) = (term / across.taps, term % across.taps);
                     let (channel, high) = (line / down.taps, line % down.taps);
-                    for (row, sums) in rows.clone().zip(sums.chunks_mut(across.outputs)) {
+                    let Some(tap) = UnderTap::new(across, tap) else { continue };
+                for (row, sums) in rows.clone().zip(sums.chunks_mut(across.outputs)) {
                         if let Some(source) = down.source(row, high) {
                             let x = &x[(channel * down.len + source) * across.len..][..across.len];
-                            each_under_tap(across, tap, x, sums, |sum, x| *sum = *sum + weight * x);
+                            tap.each(x, sums, |sum, x| *sum = *sum + weight * x);
                         }
                     }
                 });

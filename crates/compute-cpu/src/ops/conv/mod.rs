@@ -1,6 +1,7 @@
 //! Convolution. Each of core's passes is a product of the weights with the windows, which are packed
-//! a block at a time and never whole; or, for few filters in a group, a direct loop.
+//! a block at a time and never whole; or, for few filters in a group, a loop over the taps.
 
+mod depthwise;
 mod direct;
 mod product;
 mod windows;
@@ -14,10 +15,13 @@ use super::planes::dense;
 use super::unary::Apply;
 use crate::dtypes::{is_float, share, suits};
 use crate::simd::{Isa, vectorize};
+use crate::sum::RUN;
 use crate::view::{Call, Input, Operands, Output};
 
 /// With fewer filters in a group, packing a window costs more than using it does.
 const LEAST_FILTERS: usize = 3;
+/// A spread grows with the taps, and with this many takes a few MiB.
+const MOST_TAPS: usize = 2048;
 
 pub(super) fn supports(op: &Conv) -> bool {
     share(is_float, [op.x(), op.weight(), op.y()]) && suits(op.bias(), op.x())
@@ -33,9 +37,10 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Conv, call: &mut Call<'a>) -> Result<()>
         return each_pass::<f64>(isa, op, inputs, bias, y, direct::run);
     }
     each_pass::<f32>(isa, op, inputs, bias, y, |job| {
-        match job.filters >= LEAST_FILTERS && job.depth() > 0 {
-            true => product::run(job),
-            false => direct::run(job),
+        match job.down.taps * job.across.taps {
+            1..=MOST_TAPS if job.filters >= LEAST_FILTERS => product::run(job),
+            1..=MOST_TAPS if job.channels <= RUN => depthwise::run(job),
+            _ => direct::run(job),
         }
     })
 }
@@ -114,10 +119,20 @@ impl<T: Apply> Job<'_, T> {
         self.channels * self.down.taps * self.across.taps
     }
 
-    /// The planes of `x` in one group of one image.
-    fn planes(&self, image: usize, group: usize) -> &[T] {
-        let len = self.channels * self.down.len * self.across.len;
-        &self.x[(image * self.groups + group) * len..][..len]
+    /// The image, group and filter of a plane of `y`.
+    fn place_of(&self, plane: usize) -> [usize; 3] {
+        let matrix = plane / self.filters;
+        [
+            matrix / self.groups,
+            matrix % self.groups,
+            plane % self.filters,
+        ]
+    }
+
+    /// `x` from this plane on.
+    fn plane_from(&self, image: usize, group: usize, channel: usize) -> &[T] {
+        let plane = (image * self.groups + group) * self.channels + channel;
+        &self.x[plane * self.down.len * self.across.len..]
     }
 
     /// The weights from this filter on.

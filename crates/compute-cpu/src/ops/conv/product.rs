@@ -1,104 +1,134 @@
 //! The weights times the windows, in matmul's words: A is the filters, and each column of B is the
-//! window of one pixel. A task takes some filters and some pixels of one group of one image.
+//! window of one pixel. A task takes some filters and one patch of one group of one image.
+
+use std::ops::Range;
 
 use compute_core::Result;
 
 use super::Job;
-use super::windows::Windows;
+use super::windows::{Patches, Windows};
 use crate::ops::matmul::{STRIP_ROWS, multiply_strip, panel_width};
 use crate::parallel;
 use crate::scratch::Scratch;
+use crate::simd::{Register, vectorize};
 use crate::walk::pieces;
 
-/// A block of B takes 256 KiB at most, as matmul's does.
+/// A block of B takes about 256 KiB, as matmul's does.
 const MOST_DEPTH: usize = 256;
 const MOST_PIXELS: usize = 256;
 /// Their sums wait in scratch memory from one block to the next.
 const MOST_FILTERS: usize = 512;
 const NANOS_PER_TERM: f32 = 0.02;
 
-/// The least multiple of `unit` that covers `len` in `count` steps.
-fn step(len: usize, count: usize, unit: usize) -> usize {
-    len.div_ceil(count).next_multiple_of(unit)
+pub(super) fn run(job: &Job<'_, f32>) -> Result<()> {
+    let matrices = job.images * job.groups;
+    let terms = (matrices * job.filters * job.pixels()) as f32 * job.depth() as f32;
+    let threads = parallel::threads_for(terms * NANOS_PER_TERM);
+    let patches = Patches::new(&job.down, &job.across, job.pixels().div_ceil(MOST_PIXELS));
+    // Where tasks are few, each thread should have as many as the others.
+    let (others, least) = (matrices * patches.len(), job.filters.div_ceil(MOST_FILTERS));
+    let is_fair =
+        |count: &usize| (count * others).is_multiple_of(threads) || count * others >= 4 * threads;
+    let step = job
+        .filters
+        .div_ceil((least..).find(is_fair).unwrap_or(least));
+    let bands = job.filters.div_ceil(step);
+    parallel::each_index(others * bands, threads, &|task| {
+        let (matrix, patch, top) = (
+            task / bands / patches.len(),
+            task / bands % patches.len(),
+            task % bands * step,
+        );
+        let windows = Windows::new(&job.down, &job.across, &patches, patch)?;
+        // SAFETY: no other task has these pixels of these filters.
+        unsafe {
+            multiply(
+                job,
+                [matrix / job.groups, matrix % job.groups],
+                top..job.filters.min(top + step),
+                windows,
+            )
+        }
+    })
 }
 
-pub(super) fn run(job: &Job<'_, f32>) -> Result<()> {
-    let (isa, width, depth) = (job.isa, panel_width(job.isa), job.depth());
-    let matrices = job.images * job.groups;
-    let threads = parallel::threads_for(
-        (matrices * job.filters * job.pixels()) as f32 * depth as f32 * NANOS_PER_TERM,
+/// # Safety
+/// No other thread has these results.
+unsafe fn multiply(
+    job: &Job<'_, f32>,
+    [image, group]: [usize; 2],
+    filters: Range<usize>,
+    mut windows: Windows,
+) -> Result<()> {
+    let (isa, taps, pixels) = (
+        job.isa,
+        job.down.taps * job.across.taps,
+        windows.pixels.clone(),
     );
-    // Each thread should have as many tasks as the others. Cutting the pixels repeats no packing,
-    // but is worth it only while they make several panels.
-    let shared = |count: usize, others: usize| match (count * others).is_multiple_of(threads)
-        || count * others >= 8 * threads
-    {
-        true => count,
-        false => count.next_multiple_of(threads),
-    };
-    let mut across = job.pixels().div_ceil(MOST_PIXELS);
-    if job.pixels() >= 8 * width * threads {
-        across = shared(across, matrices);
-    }
-    let pixel_step = step(job.pixels(), across, width);
-    let across = job.pixels().div_ceil(pixel_step);
-    let filter_step = step(
-        job.filters,
-        shared(job.filters.div_ceil(MOST_FILTERS), matrices * across),
-        2,
+    let (width, blocks) = (
+        panel_width(isa),
+        job.depth().div_ceil(MOST_DEPTH).min(job.channels),
     );
-    let (down, depth_step) = (
-        job.filters.div_ceil(filter_step),
-        step(depth, depth.div_ceil(MOST_DEPTH), 1),
+    let (columns, step) = (
+        pixels.len().next_multiple_of(width),
+        job.channels.div_ceil(blocks),
     );
-
-    parallel::each_index(matrices * across * down, threads, &|task| {
-        let (matrix, top, left) = (
-            task / down / across,
-            task % down * filter_step,
-            task / down % across * pixel_step,
-        );
-        let (image, group) = (matrix / job.groups, matrix % job.groups);
-        let (filters, pixels) = (
-            filter_step.min(job.filters - top),
-            left..job.pixels().min(left + pixel_step),
-        );
-        let mut windows = Windows::new(job, job.planes(image, group), pixels.clone(), depth_step)?;
-        let is_one_block = depth == depth_step;
-        let mut sums = Scratch::new(if is_one_block { STRIP_ROWS } else { filters } * pixel_step)?;
-        let strip_rows = filters.div_ceil(filters.div_ceil(STRIP_ROWS));
-        for terms in pieces(depth, depth_step) {
-            let panels = windows.pack(terms.clone());
-            for strip in pieces(filters, strip_rows) {
-                let a = &job.filters_from(group, top + strip.start)[terms.start..];
-                let sums = &mut sums[if is_one_block {
-                    0
-                } else {
-                    strip.start * pixel_step
-                }..];
-                let shape = [strip.len(), terms.len(), pixels.len()];
-                multiply_strip(
-                    isa,
-                    shape,
-                    (a, depth),
-                    panels,
-                    (sums, pixel_step),
-                    terms.start > 0,
-                );
-                if terms.end == depth {
-                    for (filter, sums) in strip.zip(sums.chunks_mut(pixel_step)) {
-                        // SAFETY: no other task has these pixels of these filters.
-                        unsafe {
-                            job.finish(
-                                [image, group, top + filter],
-                                pixels.clone(),
-                                &mut sums[..pixels.len()],
-                            )?
-                        };
-                    }
-                }
+    let mut panels = Scratch::new(step * taps * columns)?;
+    let mut sums = Scratch::new(
+        if blocks == 1 {
+            STRIP_ROWS
+        } else {
+            filters.len()
+        } * columns,
+    )?;
+    let strip_rows = filters.len().div_ceil(filters.len().div_ceil(STRIP_ROWS));
+    for channels in pieces(job.channels, step) {
+        let (depth, first_term) = (channels.len() * taps, channels.start * taps);
+        let panels = &mut panels[..depth * columns];
+        vectorize!(isa, V => for (index, channel) in channels.clone().enumerate() {
+            let (spread, starts) = windows.spread(job.plane_from(image, group, channel));
+            for (row, &start) in (index * taps..).zip(starts) {
+                pack_row::<V>(&spread[start..], depth, &mut panels[row * width..]);
+            }
+        });
+        for strip in pieces(filters.len(), strip_rows) {
+            let (top, shape) = (
+                filters.start + strip.start,
+                [strip.len(), depth, pixels.len()],
+            );
+            let a = (&job.filters_from(group, top)[first_term..], job.depth());
+            let sums = &mut sums[if blocks == 1 {
+                0
+            } else {
+                strip.start * columns
+            }..];
+            multiply_strip(isa, shape, a, panels, (sums, columns), first_term > 0);
+            if channels.end < job.channels {
+                continue;
+            }
+            for (filter, sums) in (top..top + strip.len()).zip(sums.chunks_mut(columns)) {
+                // SAFETY: the caller's promise is passed on.
+                unsafe {
+                    job.finish(
+                        [image, group, filter],
+                        pixels.clone(),
+                        &mut sums[..pixels.len()],
+                    )?
+                };
             }
         }
-        Ok(())
-    })
+    }
+    Ok(())
+}
+
+/// `panels` start with the row, in the first panel.
+#[inline(always)]
+fn pack_row<V: Register>(row: &[f32], depth: usize, panels: &mut [f32]) {
+    let width = V::LANES * V::COUNT / 8;
+    for (panel, part) in panels
+        .chunks_mut(depth * width)
+        .zip(row.chunks_exact(width))
+    {
+        panel[..width].copy_from_slice(part);
+    }
 }

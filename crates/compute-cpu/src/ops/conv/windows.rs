@@ -1,153 +1,143 @@
-//! Packs the windows of some pixels into panels. Where one tap lies under the pixels of a panel is
-//! the same in every channel, so it is worked out once.
+//! The windows of a *patch*: neighbouring pixels that are whole rows, or part of one.
+//!
+//! One channel at a time is *spread*, so that what one tap takes for all those pixels is a slice,
+//! with zeros for the padding. Each tap across has a copy of its own. Taps down share theirs where
+//! they take the same rows.
 
 use std::ops::Range;
 
 use compute_core::Result;
+use compute_core::op::Sweep;
 
-use super::Job;
-use crate::ops::matmul::panel_width;
+use crate::ops::planes::UnderTap;
 use crate::scratch::Scratch;
-use crate::simd::vectorize;
 
-/// Pixels that are packed together. Every width of a panel is a multiple.
-const LANES: usize = 8;
+/// Past the pixels, a tap's slice has this many elements of no meaning, for whole vectors.
+pub(super) const SLACK: usize = 64;
 
-/// Where one tap lies in a plane, for `LANES` pixels.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Places {
-    /// All ones where the tap is not in the padding.
-    present: [u32; LANES],
-    /// 1 or 2 if those that are present lie at `first` and this far apart, and else 0.
-    step: usize,
-    first: usize,
-    each: [usize; LANES],
+/// Cuts the pixels into patches of about one size.
+pub(super) struct Patches {
+    size: [usize; 2],
+    plane: [usize; 2],
 }
 
-pub(super) struct Windows<'a> {
-    job: &'a Job<'a, f32>,
-    planes: &'a [f32],
-    pixels: Range<usize>,
-    /// For each tap from `first_tap` on, wrapping round, and for all the pixels of whole panels.
-    places: Scratch<Places>,
-    first_tap: Option<usize>,
-    panels: Scratch<f32>,
+impl Patches {
+    /// About `count` of them.
+    pub fn new(down: &Sweep, across: &Sweep, count: usize) -> Self {
+        let plane = [down.outputs, across.outputs];
+        let size = match count > down.outputs {
+            true => [
+                1,
+                across
+                    .outputs
+                    .div_ceil(count.div_ceil(down.outputs))
+                    .next_multiple_of(16)
+                    .min(across.outputs),
+            ],
+            false => [down.outputs.div_ceil(count), across.outputs],
+        };
+        Self { size, plane }
+    }
+
+    pub fn len(&self) -> usize {
+        self.plane[0].div_ceil(self.size[0]) * self.plane[1].div_ceil(self.size[1])
+    }
+
+    pub fn most_pixels(&self) -> usize {
+        self.size[0] * self.size[1]
+    }
+
+    /// The rows and columns of one.
+    fn get(&self, index: usize) -> [Range<usize>; 2] {
+        let across = self.plane[1].div_ceil(self.size[1]);
+        let along = |axis: usize, index: usize| {
+            index * self.size[axis]..self.plane[axis].min((index + 1) * self.size[axis])
+        };
+        [along(0, index / across), along(1, index % across)]
+    }
 }
 
-impl<'a> Windows<'a> {
-    pub fn new(
-        job: &'a Job<'a, f32>,
-        planes: &'a [f32],
-        pixels: Range<usize>,
-        most_terms: usize,
-    ) -> Result<Self> {
-        let columns = pixels.len().next_multiple_of(panel_width(job.isa));
-        let taps = (job.down.taps * job.across.taps).min(most_terms);
+pub(super) struct Windows {
+    pub pixels: Range<usize>,
+    /// Where each tap's slice starts.
+    starts: Vec<usize>,
+    /// Whether the plane is its own spread.
+    is_identity: bool,
+    width: usize,
+    under_taps: Vec<Option<UnderTap>>,
+    /// For each row of a copy, where it starts in the plane.
+    sources: Vec<Option<usize>>,
+    spread: Scratch<f32>,
+}
+
+impl Windows {
+    pub fn new(down: &Sweep, across: &Sweep, patches: &Patches, patch: usize) -> Result<Self> {
+        let [rows, columns] = patches.get(patch);
+        let (width, first) = (columns.len(), rows.start * across.outputs + columns.start);
+        let mut source_rows: Vec<i64> = Vec::new();
+        let mut tops = vec![0; down.taps];
+        // From the highest tap down in each phase, so that one goes on where another has been.
+        let mut taps: Vec<usize> = (0..down.taps).collect();
+        taps.sort_by_key(|&tap| {
+            (
+                down.position(0, tap).rem_euclid(down.stride),
+                down.position(0, tap),
+            )
+        });
+        for tap in taps {
+            let wanted = rows.clone().map(|row| down.position(row, tap));
+            let recent = source_rows.len().saturating_sub(rows.len());
+            let shared = source_rows[recent..]
+                .iter()
+                .position(|&row| row == down.position(rows.start, tap));
+            tops[tap] = shared.map_or(source_rows.len(), |place| recent + place);
+            source_rows.extend(wanted.skip(source_rows.len() - tops[tap]));
+        }
+        let copy = source_rows.len() * width;
+        let part = Sweep {
+            origin: across.position(columns.start, 0),
+            outputs: width,
+            ..*across
+        };
+        let inside = |row: i64| usize::try_from(row).ok().filter(|&row| row < down.len);
+        let mut spread = Scratch::new(across.taps * copy + SLACK)?;
+        spread.fill(0.0);
         Ok(Self {
-            job,
-            planes,
-            pixels,
-            places: Scratch::new(taps * columns / LANES)?,
-            first_tap: None,
-            panels: Scratch::new(most_terms * columns)?,
+            pixels: first..first + rows.len() * width,
+            starts: tops
+                .iter()
+                .flat_map(|top| (0..across.taps).map(move |tap| tap * copy + top * width))
+                .collect(),
+            is_identity: down.is_identity() && across.is_identity(),
+            width,
+            under_taps: (0..across.taps)
+                .map(|tap| UnderTap::new(&part, tap))
+                .collect(),
+            sources: source_rows
+                .into_iter()
+                .map(|row| Some(inside(row)? * across.len))
+                .collect(),
+            spread,
         })
     }
 
-    /// The panels of these terms.
-    pub fn pack(&mut self, terms: Range<usize>) -> &[f32] {
-        let Job {
-            down, across, isa, ..
-        } = *self.job;
-        let (width, taps, plane) = (
-            panel_width(isa),
-            down.taps * across.taps,
-            down.len * across.len,
-        );
-        let columns = self.pixels.len().next_multiple_of(width);
-        let (parts, held) = (columns / LANES, self.places.len() / (columns / LANES));
-        let first_tap = if held == taps { 0 } else { terms.start % taps };
-        if self.first_tap.replace(first_tap) != Some(first_tap) {
-            (0..held).for_each(|entry| {
-                self.locate(
-                    (first_tap + entry) % taps,
-                    entry * parts..(entry + 1) * parts,
-                )
-            });
+    /// Gives the spread, and where each tap starts in it. `x` starts with the channel's plane.
+    #[inline(always)]
+    pub fn spread<'a>(&'a mut self, x: &'a [f32]) -> (&'a [f32], &'a [usize]) {
+        if self.is_identity && self.pixels.end + SLACK <= x.len() {
+            return (&x[self.pixels.start..], &self.starts);
         }
-        let (panels, _) = self.panels[..terms.len() * columns].as_chunks_mut::<LANES>();
-        let (in_panel, places) = (width / LANES, &*self.places);
-        vectorize!(isa, V => for (row, term) in terms.clone().enumerate() {
-            let entry = if held == taps { term % taps } else { row };
-            // A vector may reach into the next planes, and is masked.
-            let x = &self.planes[term / taps * plane..];
-            let mut at = row * in_panel;
-            for places in places[entry * parts..][..parts].chunks_exact(in_panel) {
-                for (to, places) in panels[at..][..in_panel].iter_mut().zip(places) {
-                    *to = places.read(x);
+        let copies = self
+            .spread
+            .chunks_exact_mut(self.sources.len() * self.width);
+        for (copy, tap) in copies.zip(&self.under_taps) {
+            let Some(tap) = tap else { continue };
+            for (row, source) in copy.chunks_exact_mut(self.width).zip(&self.sources) {
+                if let &Some(source) = source {
+                    tap.each(&x[source..], row, |to, x| *to = x);
                 }
-                at += terms.len() * in_panel;
             }
-        });
-        panels.as_flattened()
-    }
-
-    fn locate(&mut self, tap: usize, entries: Range<usize>) {
-        let Job { down, across, .. } = self.job;
-        let (high, along) = (tap / across.taps, tap % across.taps);
-        let (mut row, mut column) = (
-            self.pixels.start / across.outputs,
-            self.pixels.start % across.outputs,
-        );
-        let mut pixels = self.pixels.clone();
-        for places in &mut self.places[entries] {
-            *places = Places::new(std::array::from_fn(|_| {
-                pixels.next()?;
-                let source = down.source(row, high).zip(across.source(column, along));
-                (row, column) = if column + 1 == across.outputs {
-                    (row + 1, 0)
-                } else {
-                    (row, column + 1)
-                };
-                source.map(|(row, column)| row * across.len + column)
-            }));
         }
-    }
-}
-
-impl Places {
-    #[inline(always)]
-    fn new(sources: [Option<usize>; LANES]) -> Self {
-        let present = || (0..LANES).filter_map(|lane| Some((lane, sources[lane]?)));
-        let spaced = |step: usize| {
-            let first = present()
-                .next()
-                .map_or(Some(0), |(lane, at)| at.checked_sub(lane * step))?;
-            present()
-                .all(|(lane, at)| at == first + lane * step)
-                .then_some((step, first))
-        };
-        let (step, first) = spaced(1).or_else(|| spaced(2)).unwrap_or((0, 0));
-        Self {
-            present: sources.map(|source| source.map_or(0, |_| u32::MAX)),
-            step,
-            first,
-            each: sources.map(|source| source.unwrap_or(0)),
-        }
-    }
-
-    #[inline(always)]
-    fn read(&self, x: &[f32]) -> [f32; LANES] {
-        let from = &x[self.first..];
-        let values: [f32; LANES] = match (
-            self.step,
-            from.first_chunk::<LANES>(),
-            from.first_chunk::<{ 2 * LANES }>(),
-        ) {
-            (1, Some(&values), _) => values,
-            (2, _, Some(values)) => std::array::from_fn(|lane| values[2 * lane]),
-            _ => std::array::from_fn(|lane| x[self.each[lane]]),
-        };
-        std::array::from_fn(|lane| f32::from_bits(values[lane].to_bits() & self.present[lane]))
+        (&self.spread, &self.starts)
     }
 }

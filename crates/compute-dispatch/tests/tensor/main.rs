@@ -1,6 +1,11 @@
 //! Tensors: that each method reaches the right op with the right operands. The conformance kit
 //! checks the ops themselves.
 
+mod habits;
+mod indexing;
+mod numbers;
+mod planes;
+
 use compute_dispatch::{
     Activation, AddNorm, DType, Device, Error, GeluForm, Layout, MatmulOptions, NormOptions,
     Result, SoftmaxOptions, Tensor, bf16,
@@ -25,6 +30,12 @@ fn assert_values(tensor: &Tensor, expected: &[f32]) {
     let close = |(found, expected): (&f32, &f32)| (found - expected).abs() <= 1e-5 * expected.abs();
     let is_right = found.len() == expected.len() && found.iter().zip(expected).all(close);
     assert!(is_right, "found {found:?}, expected {expected:?}");
+}
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: Result<T>, cause: &str) {
+    let message = result.expect_err(cause).to_string();
+    assert!(message.contains(cause), "{message:?} lacks {cause:?}");
 }
 
 /// Checks both forms of an op. The second writes into every other element of a larger tensor.
