@@ -42,7 +42,9 @@ def main() -> None:
     parser.add_argument("compute", help="the path of the compute program")
     compute = parser.parse_args().compute
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print("| op | dtype | shape | ours, us | x PyTorch | x deterministic |\n|---|---|---|--:|--:|--:|")
+    print(
+        "| op | dtype | shape | ours, us | x PyTorch | x deterministic |\n|---|---|---|--:|--:|--:|"
+    )
     for op, shapes in SHAPES.items():
         for name, dtype in DTYPES.items():
             for shape, ours in our_times(compute, op, name, shapes).items():
@@ -50,7 +52,9 @@ def main() -> None:
                 for is_deterministic in (False, op != "cumsum"):
                     torch.use_deterministic_algorithms(is_deterministic)
                     ratios.append(f"{peer_time(op, shape, dtype) / ours:.2f}")
-                print(f"| {op} | {name} | {shape} | {ours:.1f} | {' | '.join(ratios)} |", flush=True)
+                print(
+                    f"| {op} | {name} | {shape} | {ours:.1f} | {' | '.join(ratios)} |", flush=True
+                )
 
 
 if __name__ == "__main__":

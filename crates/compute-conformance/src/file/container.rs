@@ -160,7 +160,7 @@ fn spec(name: &str, dtype: Dtype, shape: &[usize]) -> Result<TensorSpec, FileErr
     }
     let Some(&(dtype, _)) = DTYPES.iter().find(|(_, theirs)| *theirs == dtype) else {
         let remedy = match (name, dtype) {
-            ("condition", Dtype::BOOL) => "convert it to u8",
+            ("condition" | "y", Dtype::BOOL) => "convert it to u8",
             _ => "arithmetic takes f16, bf16, f32 or f64",
         };
         let detail = format!("tensor `{name}` has dtype {dtype}, which no op takes; {remedy}");
