@@ -94,7 +94,7 @@ fn check_takes_filters_and_refuses_bad_arguments() {
     let refusals = [
         ("check --device rocm:99", "unavailable"),
         ("check --device tpu", "`tpu`"),
-        ("check --op conv", "conv"),
+        ("check --op fft", "fft"),
         ("check --op exp --dtype u8", "u8"),
         ("check --cases 0", "--cases"),
         ("kernels --arch x86 -o out", "`x86`"),
