@@ -112,7 +112,7 @@ fn bad_metadata_is_named() {
     let ops = [
         ("gelu", "must be a JSON object"),
         ("{'op': 'gelu'}", "key must be a string"),
-        (r#"{"op":"conv"}"#, "unknown name `conv`"),
+        (r#"{"op":"fft"}"#, "unknown name `fft`"),
         (
             r#"{"op":"gelu","aproximate":"tanh"}"#,
             "unknown option `aproximate`",

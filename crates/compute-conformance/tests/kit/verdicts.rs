@@ -54,7 +54,7 @@ fn the_reference_passes_every_op_and_dtype() {
 #[test]
 fn filters_that_leave_nothing_are_refused() {
     for suite in [
-        Suite::new().ops(["conv"]),
+        Suite::new().ops(["fft"]),
         Suite::new().ops(["exp"]).dtypes([DType::U8]),
     ] {
         let error = suite.run(&compute_reference::device()).unwrap_err();

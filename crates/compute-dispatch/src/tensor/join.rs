@@ -84,6 +84,10 @@ fn check_alike(op: &'static str, parts: &[&Tensor], except: Option<usize>) -> Re
                 format!("tensor {number} has shape {own:?}, but tensor 0 has {shape:?}{but}");
             return Err(Error::Shape { op, detail });
         }
+        if part.device() != first.device() {
+            let [expected, found] = [first, part].map(|it| it.device().to_string());
+            return Err(Error::DeviceMismatch { expected, found });
+        }
         if part.dtype() != first.dtype() {
             let expected = format!(
                 "{} throughout, like tensor 0; `cast` converts",
