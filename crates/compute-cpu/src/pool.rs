@@ -19,7 +19,7 @@ const SMALLEST_CACHED: usize = 64 << 10;
 const CACHE_LIMITS: [usize; 2] = [16 << 20, 1 << 30];
 /// Keeps the search for a block short.
 const MAX_CACHED_BLOCKS: usize = 128;
-/// No kernel needs more scratch than this on one thread, whatever the size of its operands.
+/// The scratch that a thread keeps, and that a cap leaves it.
 pub(crate) const THREAD_SCRATCH: usize = 8 << 20;
 
 /// One for the device of each level.

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use compute_core::Result;
 
 use crate::block::{ALIGNMENT, Block};
-use crate::pool::{Pool, Shelf, THREAD_SCRATCH};
+use crate::pool::{Contents, Lease, Pool, Shelf, THREAD_SCRATCH};
 
 thread_local! {
     /// The pool of the op that this thread works on, or last worked on.
@@ -97,6 +97,8 @@ fn lock(shelf: &Shelf) -> MutexGuard<'_, Vec<Block>> {
 /// A slice with arbitrary contents that starts on a cache line. It stays on its thread.
 pub(crate) struct Scratch<T> {
     block: Option<Block>,
+    /// What would crowd out a thread's other scratch is a buffer instead, and is counted as one.
+    _buffer: Option<Lease>,
     first: *mut T,
     len: usize,
 }
@@ -106,12 +108,27 @@ impl<T: Pod> Scratch<T> {
     pub fn new(len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= ALIGNMENT) };
         let size = len.saturating_mul(size_of::<T>());
+        if size > THREAD_SCRATCH / 2 {
+            return Self::in_buffer(len, size);
+        }
         let block = (size > 0).then(|| take_block(size)).transpose()?;
         Ok(Self {
             first: block
                 .as_ref()
                 .map_or(std::ptr::dangling_mut(), |block| block.start().cast()),
             block,
+            _buffer: None,
+            len,
+        })
+    }
+
+    #[cold]
+    fn in_buffer(len: usize, size: usize) -> Result<Self> {
+        let buffer = current_pool().take(size, Contents::Any)?;
+        Ok(Self {
+            block: None,
+            first: buffer.start().cast(),
+            _buffer: Some(buffer),
             len,
         })
     }
