@@ -51,7 +51,7 @@ impl Number for i64 {
     fn read(line: Line<'_>, _: Isa) -> Result<Values<'_, Self>> {
         fn widen<T: Pod + Into<i64>>(line: Line<'_>) -> Result<Values<'_, i64>> {
             let mut wide = Scratch::new(line.len())?;
-            map(&line.bits::<T>()?, &mut wide, T::into);
+            map_scalars(&line.bits::<T>()?, &mut wide, T::into);
             Ok(Values::Copied(wide))
         }
         match line.dtype() {
@@ -81,7 +81,7 @@ impl Total for f64 {
 
     fn store(values: &[Self], mut y: LineMut<'_>) -> Result<()> {
         match y.as_line().dtype() {
-            DType::F32 => y.write_bits(|y| map(values, y, |value| value as f32)),
+            DType::F32 => y.write_bits(|y| map_scalars(values, y, |value| value as f32)),
             DType::F64 => y.write_bits(|y| y.copy_from_slice(values)),
             _ => round_each(values, y),
         }
@@ -99,7 +99,7 @@ impl Total for i64 {
     }
 
     fn store(values: &[Self], mut y: LineMut<'_>) -> Result<()> {
-        with_bits!(y.as_line().dtype(), T => y.write_bits(|y| map(values, y, |value| value as T)))
+        with_bits!(y.as_line().dtype(), T => y.write_bits(|y| map_scalars(values, y, |value| value as T)))
     }
 }
 
@@ -120,10 +120,13 @@ pub(crate) use with_number;
 pub(crate) fn round_each<S: Copy + Into<Scalar>>(x: &[S], mut y: LineMut<'_>) -> Result<()> {
     let dtype = y.as_line().dtype();
     with_bits!(dtype, T => y.write_bits::<T>(|y| {
-        map(x, y, |x| pod_read_unaligned(&x.into().to_bytes(dtype)[..size_of::<T>()]));
+        map_scalars(x, y, |x| pod_read_unaligned(&x.into().to_bytes(dtype)[..size_of::<T>()]));
     }))
 }
 
-pub(crate) fn map<S: Copy, T>(x: &[S], y: &mut [T], convert: impl Fn(S) -> T) {
-    y.iter_mut().zip(x).for_each(|(y, &x)| *y = convert(x));
+#[inline(always)]
+pub(crate) fn map_scalars<S: Copy, T>(x: &[S], y: &mut [T], convert: impl Fn(S) -> T) {
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y = convert(x);
+    }
 }

@@ -45,6 +45,13 @@ impl Comparison {
         }
     }
 
+    /// The answers if `a` is less, equal or greater, and if there is a NaN.
+    #[doc(hidden)]
+    pub fn answers(self) -> [bool; 4] {
+        use Ordering::{Equal, Greater, Less};
+        [Some(Less), Some(Equal), Some(Greater), None].map(|order| self.holds(order))
+    }
+
     /// The answer, given `a.partial_cmp(&b)`.
     pub fn holds(self, order: Option<Ordering>) -> bool {
         match self {

@@ -58,8 +58,8 @@ impl Conv {
         x: &TensorSpec,
         weight: &TensorSpec,
     ) -> Result<Vec<usize>> {
-        let mut shape = vec![0, check_operands(false, windows, groups, x, weight)?];
-        shape[0] = x.shape()[0];
+        let channels = check_operands(false, windows, groups, x, weight)?;
+        let mut shape = vec![x.shape()[0], channels];
         for (window, &len) in windows.iter().zip(&x.shape()[2..]) {
             shape.push(window.places(name(false), len, false)?);
         }
@@ -75,8 +75,8 @@ impl Conv {
         x: &TensorSpec,
         weight: &TensorSpec,
     ) -> Result<Vec<usize>> {
-        let mut shape = vec![0, check_operands(true, windows, groups, x, weight)?];
-        shape[0] = x.shape()[0];
+        let channels = check_operands(true, windows, groups, x, weight)?;
+        let mut shape = vec![x.shape()[0], channels];
         let is_small =
             |(&extra, window): (&usize, &Window)| extra < window.stride.max(window.dilation);
         if output_padding.len() != windows.len()
@@ -233,8 +233,8 @@ fn check_operands(
     check_windows(op, x, windows)?;
     let (channels, shape) = (x.shape()[1], weight.shape());
     let sizes: Vec<usize> = windows.iter().map(|window| window.size).collect();
-    let wanted = format!("two axes of channels, then {sizes:?}");
-    Operands::new(op).check_rank("weight", weight, shape.get(2..) == Some(&sizes), &wanted)?;
+    let wanted = format_args!("two axes of channels, then {sizes:?}");
+    Operands::new(op).check_rank("weight", weight, shape.get(2..) == Some(&sizes), wanted)?;
     if channels == 0 || groups == 0 || channels % groups != 0 || shape[0] % groups != 0 {
         let detail = format!(
             "the channels of `x`, {:?}, and axis 0 of `weight`, {shape:?}, do not make {groups} equal groups",
@@ -246,7 +246,8 @@ fn check_operands(
         true => (0, channels, shape[1].saturating_mul(groups)),
         false => (1, channels / groups, shape[0]),
     };
-    let wanted = format!("{size} along axis {axis}, for {channels} channels in {groups} groups");
-    Operands::new(op).check_rank("weight", weight, shape[axis] == size, &wanted)?;
+    let wanted =
+        format_args!("{size} along axis {axis}, for {channels} channels in {groups} groups");
+    Operands::new(op).check_rank("weight", weight, shape[axis] == size, wanted)?;
     Ok(outputs)
 }

@@ -17,6 +17,15 @@ pub struct ConvPass {
     pub y: Layout,
 }
 
+impl ConvPass {
+    /// Its `x` or `y`, or some images of those, with each plane as one row if it can be.
+    pub fn flat(layout: &Layout) -> Result<Layout> {
+        let shape = layout.shape();
+        let rows = [shape[0], shape[1], shape[2], 1, shape[3] * shape[4]];
+        Ok(layout.reshape(&rows)?.unwrap_or(*layout))
+    }
+}
+
 /// The first of some evenly spaced places along an axis, and their distance.
 type Spacing = (usize, usize);
 

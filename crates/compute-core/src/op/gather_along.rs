@@ -86,13 +86,9 @@ pub(super) fn add_indices(
     table.layout().check_axis(operands.op(), axis)?;
     let (mut shape, count) = (table.shape().to_vec(), values.shape().get(axis));
     shape[axis] = count.copied().unwrap_or(0);
-    if count.is_none() || values.shape() != shape {
-        let wanted = format!(
-            "that of `{table_name}`, {:?}, except along axis {axis}",
-            table.shape()
-        );
-        operands.check_rank(values_name, values, false, &wanted)?;
-    }
+    let (fits, of_table) = (count.is_some() && values.shape() == shape, table.shape());
+    let wanted = format_args!("that of `{table_name}`, {of_table:?}, except along axis {axis}");
+    operands.check_rank(values_name, values, fits, wanted)?;
     let indices = operands.broadcast("indices", indices, &shape)?;
     let operands = operands.input("indices", &indices, DType::INDICES)?;
     if table.shape()[axis] == 0 && !values.layout().is_empty() {

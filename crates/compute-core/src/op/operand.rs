@@ -216,7 +216,7 @@ impl Operands {
         name: &str,
         spec: &TensorSpec,
         fits: bool,
-        wanted: &str,
+        wanted: impl std::fmt::Display,
     ) -> Result<()> {
         if !fits {
             let detail = format!(

@@ -8,7 +8,7 @@ use super::copy::copy_line;
 use super::elementwise::{COPY_NANOS, each_block};
 use crate::dtypes::is_stored;
 use crate::line::{Line, LineMut, with_bits};
-use crate::number::{Total, map, round_each};
+use crate::number::{Total, map_scalars, round_each};
 use crate::scratch::Scratch;
 use crate::simd::Isa;
 use crate::view::{Call, Operands};
@@ -38,7 +38,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Cast, call: &mut Call<'a>) -> Result<()>
 fn to_f64(x: Line<'_>) -> Result<Scratch<f64>> {
     fn each<T: Pod>(x: Line<'_>, convert: impl Fn(T) -> f64) -> Result<Scratch<f64>> {
         let mut wide = Scratch::new(x.len())?;
-        map(&x.bits()?, &mut wide, convert);
+        map_scalars(&x.bits()?, &mut wide, convert);
         Ok(wide)
     }
     match x.dtype() {
@@ -57,11 +57,11 @@ fn to_f64(x: Line<'_>) -> Result<Scratch<f64>> {
 /// Rust's `as` rounds and saturates just as [`Scalar`] does.
 fn from_f64(x: &[f64], mut y: LineMut<'_>) -> Result<()> {
     match y.as_line().dtype() {
-        DType::U8 => y.write_bits(|y| map(x, y, |x| x as u8)),
-        DType::U32 => y.write_bits(|y| map(x, y, |x| x as u32)),
-        DType::I16 => y.write_bits(|y| map(x, y, |x| x as i16)),
-        DType::I32 => y.write_bits(|y| map(x, y, |x| x as i32)),
-        DType::I64 => y.write_bits(|y| map(x, y, |x| x as i64)),
+        DType::U8 => y.write_bits(|y| map_scalars(x, y, |x| x as u8)),
+        DType::U32 => y.write_bits(|y| map_scalars(x, y, |x| x as u32)),
+        DType::I16 => y.write_bits(|y| map_scalars(x, y, |x| x as i16)),
+        DType::I32 => y.write_bits(|y| map_scalars(x, y, |x| x as i32)),
+        DType::I64 => y.write_bits(|y| map_scalars(x, y, |x| x as i64)),
         _ => f64::store(x, y),
     }
 }

@@ -1,7 +1,5 @@
 //! Comparisons of pairs of elements.
 
-use std::cmp::Ordering::{Equal, Greater, Less};
-
 use compute_core::op::Compare;
 use compute_core::{DType, Result};
 
@@ -21,8 +19,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Compare, call: &mut Call<'a>) -> Result<
         [call.view(op.a())?, call.view(op.b())?],
         call.view_mut(op.y())?,
     );
-    let orders = [Some(Less), Some(Equal), Some(Greater), None];
-    let answers = orders.map(|order| op.comparison().holds(order));
+    let answers = op.comparison().answers();
     with_number!(op.a().dtype(), T => each_block(inputs, y, 2.0 * COPY_NANOS, &|[a, b], mut y| {
         let (a, b) = (T::read(a, isa)?, T::read(b, isa)?);
         y.write_bits(|y| zip(isa, &a, &b, y, move |a, b| answer(answers, a, b)))

@@ -6,7 +6,7 @@ use compute_core::{DType, Result};
 use super::elementwise::each_block_uncopied;
 use crate::dtypes::{is_index, is_integer, is_number, share};
 use crate::line::{Line, LineMut};
-use crate::number::{Number, Total, map, with_number};
+use crate::number::{Number, Total, map_scalars, with_number};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
@@ -158,7 +158,7 @@ impl Reducer<'_> {
         let (count, least, zero) = (firsts.len(), self.wants_least(), T::zeroed().total());
         let (mut results, mut indices) = (Scratch::new(count)?, Scratch::new(count)?);
         let (results, indices) = (&mut *results, &mut *indices);
-        map(&T::read(firsts, self.isa)?, results, T::total);
+        map_scalars(&T::read(firsts, self.isa)?, results, T::total);
         indices.fill(0);
         // The sums of the runs before this one.
         let has_runs = self.reduction.adds() && self.count > RUN;

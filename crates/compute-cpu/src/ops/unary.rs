@@ -10,6 +10,7 @@ use super::elementwise::{COPY_NANOS, each_block};
 use crate::dtypes::{is_float, share};
 use crate::line::{Float, with_float};
 use crate::math;
+use crate::number::map_scalars;
 use crate::simd::{Isa, Register, Vector, each_vector, vectorize};
 use crate::view::{Call, Operands};
 
@@ -155,13 +156,6 @@ fn map_vectors<V: Vector>(x: &[f32], y: &mut [f32], function: impl Fn(V) -> V) {
         #[inline(always)]
         |range| function(V::load(&x[range.clone()])).store(&mut y[range]),
     );
-}
-
-#[inline(always)]
-fn map_scalars<T: Copy>(x: &[T], y: &mut [T], function: impl Fn(T) -> T) {
-    for (y, &x) in y.iter_mut().zip(x) {
-        *y = function(x);
-    }
 }
 
 #[inline(always)]

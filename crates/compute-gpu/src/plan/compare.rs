@@ -1,5 +1,3 @@
-use std::cmp::Ordering::{Equal, Greater, Less};
-
 use bytemuck::{Pod, Zeroable};
 use compute_core::op::Compare;
 use compute_core::{DType, Result};
@@ -43,8 +41,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Compare) -> Result<()> {
         planner.output(op.y()),
     );
     let walk = Walk::new([&y, &a, &b], 16 / a.dtype.size())?;
-    let orders = [Some(Less), Some(Equal), Some(Greater), None];
-    let answers = orders.map(|order| op.comparison().holds(order).into());
+    let answers = op.comparison().answers().map(u32::from);
     walk.launch(
         planner,
         (module(a.dtype), "compare"),

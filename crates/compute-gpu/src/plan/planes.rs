@@ -40,8 +40,8 @@ fn five_axes(layout: &Layout) -> [(usize, isize); 5] {
     if layout.rank() == 5 {
         return std::array::from_fn(|own| axis(layout, own));
     }
-    let [images, channels, rows, columns] =
-        std::array::from_fn(|own| axis(&op::planar(layout), own));
+    let planar = op::planar(layout);
+    let [images, channels, rows, columns] = std::array::from_fn(|own| axis(&planar, own));
     [images, channels, (1, 0), rows, columns]
 }
 

@@ -89,6 +89,15 @@ impl View<'_> {
         self.region.address + (self.layout.offset() * self.dtype.size()) as u64
     }
 
+    /// In elements, and 0 along an axis of size 1.
+    pub(super) fn stride(&self, axis: usize) -> i64 {
+        if self.layout.shape()[axis] == 1 {
+            0
+        } else {
+            self.layout.strides()[axis] as i64
+        }
+    }
+
     pub(super) fn byte_stride(&self, axis: usize) -> i64 {
         self.layout.strides()[axis] as i64 * self.dtype.size() as i64
     }

@@ -65,12 +65,8 @@ fn each_pass<T: Apply>(
             y: of_y,
             ..
         } = pass?;
-        let &[images, groups, filters, rows, columns] = of_y.shape() else {
-            unreachable!("a pass has five axes");
-        };
-        let of_y = of_y
-            .reshape(&[images, groups, filters, 1, rows * columns])?
-            .unwrap_or(of_y);
+        let of_y = ConvPass::flat(&of_y)?;
+        let [images, groups, filters] = [0, 1, 2].map(|axis| of_y.shape()[axis]);
         // SAFETY: a pass has parts of the operands.
         let (weight, y) = unsafe { (weight.with_layout(&of_weight), y.with_layout(&of_y)) };
         method(&Job {

@@ -7,7 +7,7 @@ use compute_core::Result;
 
 use super::Job;
 use super::windows::{Patches, Windows};
-use crate::ops::matmul::{STRIP_ROWS, multiply_strip, panel_width};
+use crate::ops::matmul::{STRIP_ROWS, multiply_strip, panel_width, panel_width_of};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::{Register, vectorize};
@@ -124,7 +124,7 @@ unsafe fn multiply(
 /// `panels` start with the row, in the first panel.
 #[inline(always)]
 fn pack_row<V: Register>(row: &[f32], depth: usize, panels: &mut [f32]) {
-    let width = V::LANES * V::COUNT / 8;
+    let width = panel_width_of::<V>();
     for (panel, part) in panels
         .chunks_mut(depth * width)
         .zip(row.chunks_exact(width))

@@ -34,7 +34,7 @@ use matrix::Matrix;
 use method::Method;
 pub(super) use panel::{multiply_panel, multiply_strip};
 use product::Product;
-pub(super) use strip::{MAX_ROWS as STRIP_ROWS, panel_width};
+pub(super) use strip::{MAX_ROWS as STRIP_ROWS, panel_width, panel_width_of};
 use tiling::{LARGEST, LARGEST_DEEP, Tiling};
 
 pub(super) fn supports(op: &Matmul) -> bool {

@@ -9,7 +9,11 @@ pub(in crate::ops) const MAX_ROWS: usize = 6;
 
 /// The columns of a register tile.
 pub(in crate::ops) fn panel_width(isa: Isa) -> usize {
-    vectorize!(isa, V => V::LANES * V::COUNT / 8)
+    vectorize!(isa, V => panel_width_of::<V>())
+}
+
+pub(in crate::ops) const fn panel_width_of<V: Register>() -> usize {
+    V::LANES * V::COUNT / 8
 }
 
 /// Where the kernel finds B. Strides are in elements.

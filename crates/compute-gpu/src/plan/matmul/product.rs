@@ -6,7 +6,7 @@ use compute_core::{DType, MAX_RANK};
 
 use crate::driver::DevicePtr;
 use crate::plan::Planner;
-use crate::plan::planner::View;
+use crate::plan::module::number_of;
 
 pub(super) const MAX_BATCH_AXES: usize = MAX_RANK - 2;
 
@@ -107,14 +107,6 @@ pub(super) struct Product {
     pub(super) allow_tf32: bool,
 }
 
-fn stride_of(view: &View, axis: usize) -> i64 {
-    if view.layout.shape()[axis] == 1 {
-        0
-    } else {
-        view.layout.strides()[axis] as i64
-    }
-}
-
 impl Product {
     /// The op's product, transposed if that makes `y` row-major.
     pub(super) fn of(planner: &Planner<'_>, op: &Matmul) -> Self {
@@ -126,12 +118,12 @@ impl Product {
         let rank = op.batch().len();
         let [a, b, y] = views.each_ref().map(|view| Matrix {
             address: view.address(),
-            row_stride: stride_of(view, rank),
-            column_stride: stride_of(view, rank + 1),
+            row_stride: view.stride(rank),
+            column_stride: view.stride(rank + 1),
         });
         let bias = op.bias().map(|bias| {
             let view = planner.input(bias);
-            let (address, column_stride) = (view.address(), stride_of(&view, 0));
+            let (address, column_stride) = (view.address(), view.stride(0));
             (
                 Matrix {
                     address,
@@ -143,7 +135,7 @@ impl Product {
         });
         let mut axes = [Axis::SINGLE; MAX_BATCH_AXES];
         for (axis, &size) in op.batch().iter().enumerate() {
-            let strides = views.each_ref().map(|view| stride_of(view, axis));
+            let strides = views.each_ref().map(|view| view.stride(axis));
             axes[axis] = Axis {
                 size: size as u64,
                 strides,
@@ -254,11 +246,7 @@ impl Product {
 
     /// The dtype in which sums are kept.
     pub(super) fn real(&self) -> DType {
-        if self.dtype.is_half() {
-            DType::F32
-        } else {
-            self.dtype
-        }
+        number_of(self.dtype)
     }
 
     pub(super) fn has_bias_or_activation(&self) -> bool {

@@ -35,7 +35,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Conv, pass: &ConvPass) -> Res
         }),
         sweeps: [pass.down.into(), pass.across.into()],
         bias: bias.map_or(0, |bias| bias.address()),
-        bias_stride: bias.map_or(0, |bias| super::stride(bias, 0)),
+        bias_stride: bias.map_or(0, |bias| bias.stride(0)),
         channels: pass.x.shape()[2] as u64,
         bias_is_real: bias.is_some_and(|bias| bias.dtype == DType::F32).into(),
         activation: activation_code(op.activation())?.into(),

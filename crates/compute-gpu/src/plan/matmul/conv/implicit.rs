@@ -5,7 +5,6 @@ use compute_core::op::{self, Conv, ConvPass};
 use compute_core::{DType, Result};
 
 use super::packed::{ORDER_OF_WEIGHT, ORDER_OF_X, Packed, is_packed};
-use super::{flat, stride};
 use crate::abilities::Abilities;
 use crate::plan::matmul::argument::Argument;
 use crate::plan::matmul::product::{Axis, MAX_BATCH_AXES, Matrix, Product};
@@ -147,7 +146,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Conv, passes: &[ConvPass]) ->
                 Packed::view,
             );
             let y = View {
-                layout: &flat(&pass.y.narrow(0, start, count)?)?,
+                layout: &ConvPass::flat(&pass.y.narrow(0, start, count)?)?,
                 ..planner.output(op.y())
             };
             launch(planner, op, pass, [weight, x, y])?;
@@ -204,15 +203,15 @@ fn launch(
     );
     let windows = Windows {
         sweeps: [
-            Sweep::new(pass.down, stride(x, 3)),
-            Sweep::new(pass.across, stride(x, 4)),
+            Sweep::new(pass.down, x.stride(3)),
+            Sweep::new(pass.across, x.stride(4)),
         ],
         channels: Divisor::new(channels),
         padded_run: Divisor::new(padded_run),
         runs: runs as u32,
-        image_pitch: stride(x, 0) as u32,
+        image_pitch: x.stride(0) as u32,
         filters: shape[2] as u64,
-        group_pitch: stride(x, 1),
+        group_pitch: x.stride(1),
         down: down as u64,
         across: across as u64,
     };

@@ -6,7 +6,7 @@ mod implicit;
 mod packed;
 
 use compute_core::op::{Conv, ConvPass};
-use compute_core::{DType, Layout, Result};
+use compute_core::{DType, Result};
 pub(in crate::plan) use implicit::sample_modules;
 
 use super::argument::activation_code;
@@ -40,25 +40,8 @@ pub(in crate::plan) fn plan(planner: &mut Planner<'_>, op: &Conv) -> Result<()> 
     implicit::plan(planner, op, &implicit)
 }
 
-/// `layout`, which has five axes, with each plane as one row if it can be.
-fn flat(layout: &Layout) -> Result<Layout> {
-    let (outer, plane) = layout.shape().split_at(3);
-    Ok(layout
-        .reshape(&[outer, &[1, plane[0] * plane[1]]].concat())?
-        .unwrap_or(*layout))
-}
-
-/// Along an axis of size 1 it is 0, as in a [`Matrix`].
-fn stride(view: View, axis: usize) -> i64 {
-    if view.layout.shape()[axis] == 1 {
-        0
-    } else {
-        view.layout.strides()[axis] as i64
-    }
-}
-
 fn matrix(view: View, axes: [usize; 2]) -> Matrix {
-    let [row_stride, column_stride] = axes.map(|axis| stride(view, axis));
+    let [row_stride, column_stride] = axes.map(|axis| view.stride(axis));
     Matrix {
         address: view.address(),
         row_stride,
@@ -80,7 +63,7 @@ fn product(
     let bias = op.bias().map(|bias| planner.input(bias));
     let axis = |axis: usize, of_b: i64| Axis {
         size: shape[axis] as u64,
-        strides: [0, of_b, stride(y, axis)],
+        strides: [0, of_b, y.stride(axis)],
     };
     let mut axes = [Axis::SINGLE; MAX_BATCH_AXES];
     axes[..2].copy_from_slice(&[axis(3, 0), axis(0, image_stride)]);
@@ -90,14 +73,14 @@ fn product(
         a,
         b,
         y: Matrix {
-            row_stride: stride(planner.output(op.y()), 1),
+            row_stride: planner.output(op.y()).stride(1),
             ..matrix(y, [2, 4])
         },
         bias: bias.map(|bias| {
             (
                 Matrix {
                     address: bias.address(),
-                    row_stride: stride(bias, 0),
+                    row_stride: bias.stride(0),
                     column_stride: 0,
                 },
                 bias.dtype,
@@ -116,7 +99,7 @@ fn product(
 
 /// The pass as a product with `x` where it lies, if it is one.
 fn pointwise(planner: &Planner<'_>, op: &Conv, pass: &ConvPass) -> Result<Option<Product>> {
-    let (of_x, of_y) = (flat(&pass.x)?, flat(&pass.y)?);
+    let (of_x, of_y) = (ConvPass::flat(&pass.x)?, ConvPass::flat(&pass.y)?);
     let pixels = pass.down.outputs * pass.across.outputs;
     let is_plain = pass.down.is_identity()
         && pass.across.is_identity()
@@ -137,7 +120,7 @@ fn pointwise(planner: &Planner<'_>, op: &Conv, pass: &ConvPass) -> Result<Option
         ..planner.output(op.y())
     };
     let factors = [matrix(weight, [1, 2]), matrix(x, [2, 4])];
-    let product = product(planner, op, of_x.shape()[2], factors, stride(x, 0), y);
+    let product = product(planner, op, of_x.shape()[2], factors, x.stride(0), y);
     let is_aligned =
         product.k.is_multiple_of(8) && product.has_aligned_rows(Operand::B, product.b, 8);
     Ok(is_aligned.then_some(product))

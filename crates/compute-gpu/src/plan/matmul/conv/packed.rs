@@ -74,7 +74,7 @@ impl Packed {
 /// Whether the channels are whole, aligned vectors already.
 pub(super) fn is_packed(view: View) -> bool {
     let (vector, shape) = (vector(view.dtype), view.layout.shape());
-    let is_aligned = |axis| axis == CHANNELS || super::stride(view, axis) % vector as i64 == 0;
+    let is_aligned = |axis| axis == CHANNELS || view.stride(axis) % vector as i64 == 0;
     view.layout.strides()[CHANNELS] == 1
         && shape[CHANNELS].is_multiple_of(vector)
         && view.address().is_multiple_of(16)
