@@ -78,30 +78,45 @@ extern "C" __global__ void __launch_bounds__(THREADS) cumsum(CumsumArguments arg
     u32 lane = threadIdx.x / next_lane % lanes, row_in_block = arguments.threads_along_rows ? threadIdx.x / lanes : threadIdx.x % rows;
 
     for (u64 block = blockIdx.x; block < arguments.blocks; block += gridDim.x) {
-        u64 row = block, segment = divide(row, arguments.segments);
+        // The first launch goes backwards, so that the second starts on what is still cached.
+        u64 row = arguments.finds_totals ? arguments.blocks - 1 - block : block, segment = divide(row, arguments.segments);
         row = row * rows + row_in_block;
         bool exists = row < arguments.rows.steps;
         i64 distance[2] = {};
         arguments.rows.advance(row, distance);
         Wide *totals = arguments.totals + row * arguments.segments, carried = empty_sum<Wide>();
-        if (segment > 0 && !arguments.finds_totals) {
-            for (u64 earlier = lane; exists && earlier < segment; earlier += lanes) carried = plus(carried, load_global(totals + earlier));
-            carried = scan_lanes(carried, next_lane, next_lane * lanes, of_segments).total;
-        }
         u64 start = segment * arguments.segment_width, end = least(start + arguments.segment_width, arguments.width);
-        for (u64 tile = start; tile < end; tile += lanes * EACH) {
-            u64 column = tile + lane * EACH;
-            u32 count = exists && column < end ? (u32)least<u64>(end - column, EACH) : 0;
-            Number sums[EACH] = {};
+        auto count_at = [&](u64 column) { return exists && column < end ? (u32)least<u64>(end - column, EACH) : 0; };
+        auto own_sums = [&](u64 column, Number *sums) {
+            u32 count = count_at(column);
+            UNROLL for (u32 i = 0; i < EACH; i++) sums[i] = empty_sum<Number>();
             if (count) load_terms(arguments.x + distance[0] + (i64)column * arguments.x_step, arguments.x_step, count, sums);
             UNROLL for (u32 i = 1; i < EACH; i++) sums[i] = plus(sums[i - 1], sums[i]);
+        };
+        Number sums[EACH];
+        if (arguments.finds_totals) {
+            for (u64 column = start + lane * EACH; column < end; column += lanes * EACH) {
+                own_sums(column, sums);
+                carried = plus(carried, (Wide)sums[EACH - 1]);
+            }
+            carried = scan_lanes(carried, next_lane, next_lane * lanes, of_segments).total;
+            if (exists && lane == 0) store_global(totals + segment, carried);
+            continue;
+        }
+        if (segment > 0) {
+            _Pragma("unroll 4") for (u64 earlier = lane; earlier < (exists ? segment : 0); earlier += lanes) {
+                carried = plus(carried, load_global(totals + earlier));
+            }
+            carried = scan_lanes(carried, next_lane, next_lane * lanes, of_segments).total;
+        }
+        for (u64 tile = start; tile < end; tile += lanes * EACH) {
+            u64 column = tile + lane * EACH;
+            own_sums(column, sums);
             Scan<Number> scan = scan_lanes(sums[EACH - 1], next_lane, next_lane * lanes, of_tiles);
             Number before = plus((Number)carried, scan.before);
             carried = plus(carried, (Wide)scan.total);
-            if (arguments.finds_totals) continue;
             UNROLL for (u32 i = 0; i < EACH; i++) sums[i] = plus(before, sums[i]);
-            store_sums(arguments.y + distance[1] + (i64)column * arguments.y_step, arguments.y_step, count, sums);
+            store_sums(arguments.y + distance[1] + (i64)column * arguments.y_step, arguments.y_step, count_at(column), sums);
         }
-        if (arguments.finds_totals && exists && lane == 0) store_global(totals + segment, carried);
     }
 }

@@ -1,8 +1,4 @@
-// Kernels that read a tensor of indices in row-major order. Each block notes its first bad index,
-// and a second launch reports the first of those.
-
-constexpr u32 THREADS = 256;
-constexpr u64 NONE = ~0ull;
+// Kernels that read a tensor of indices in row-major order.
 
 // The operands are y, the table and the indices. Strides are in bytes.
 struct AlongArguments {
@@ -15,15 +11,6 @@ struct AlongArguments {
     u64 blocks, word_size;
 };
 
-DEVICE u64 least_of_block(u64 value) {
-    __shared__ u64 of_waves[THREADS / WAVE_SIZE];
-    value = wave_reduce(value, [](u64 a, u64 b) { return least(a, b); });
-    if (threadIdx.x % WAVE_SIZE == 0) of_waves[threadIdx.x / WAVE_SIZE] = value;
-    __syncthreads();
-    UNROLL for (u32 wave = 0; wave < THREADS / WAVE_SIZE; wave++) value = least(value, of_waves[wave]);
-    return value;
-}
-
 // Calls `body(index, address in y, address in the table at index 0)`.
 template <class Body> DEVICE void for_each_index(const AlongArguments &arguments, Body body) {
     u64 first_bad = NONE;
@@ -34,8 +21,7 @@ template <class Body> DEVICE void for_each_index(const AlongArguments &arguments
         if (arguments.indices.is_bad(index)) first_bad = least(first_bad, step);
         body(index, arguments.y + distance[0], arguments.table + distance[1]);
     });
-    first_bad = least_of_block(first_bad);
-    if (threadIdx.x == 0) store_global(arguments.first_bad + blockIdx.x, first_bad);
+    note_first_bad(arguments.first_bad, first_bad);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) gather_along(AlongArguments arguments) {

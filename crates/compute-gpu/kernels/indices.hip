@@ -24,6 +24,19 @@ struct Indices {
         return type == INDEX_I32 ? (i64)(i32)bits : (i64)bits;
     }
 
+    // Calls `use(i, index)` for the indices at N distances, which are all loaded first.
+    template <int N, class Distance, class Use> DEVICE void read_each(Distance distance, Use use) const {
+        if (type == INDEX_I64) {
+            u64 wide[N];
+            UNROLL for (int i = 0; i < N; i++) wide[i] = load_global((const u64 *)(first + distance(i)));
+            UNROLL for (int i = 0; i < N; i++) use(i, wide[i]);
+            return;
+        }
+        u32 bits[N];
+        UNROLL for (int i = 0; i < N; i++) bits[i] = load_global((const u32 *)(first + distance(i)));
+        UNROLL for (int i = 0; i < N; i++) use(i, type == INDEX_I32 ? (i64)(i32)bits[i] : (i64)bits[i]);
+    }
+
     DEVICE bool is_bad(u64 index) const { return index >= rows && index != spare; }
 
     // One thread calls this for each bad index. Each looks back as far as the bad one before it, so

@@ -1,9 +1,45 @@
-// Powers, with the special cases of C's `pow`. Libraries differ on whether those that give 1 for a
-// NaN do so for a signalling one too.
+// Powers, with the special cases of C's `pow`. The library's takes longer than moving the elements
+// does, except in f64.
 
-DEVICE float library_pow(float base, float exponent) { return powf(base, exponent); }
-DEVICE double library_pow(double base, double exponent) { return pow(base, exponent); }
+// a^exponent within 3 ULP, for an `a` that is not negative. An error in the logarithm grows up to 128
+// times, so that is kept in two terms.
+DEVICE float power_of_magnitude(float a, float exponent) {
+    constexpr float HIGH = 2.88539004f, LOW = 3.85192607e-08f;  // 2 / ln 2
+    bool is_subnormal = a < 0x1p-126f;
+    u32 bits = __float_as_uint(is_subnormal ? a * 0x1p24f : a);
+    i32 scale = (i32)(bits - 0x3f3504f3) >> 23;
+    float whole = (float)(scale - (is_subnormal ? 24 : 0)), f = __uint_as_float(bits - ((u32)scale << 23)) - 1;
 
-template <class Real> DEVICE Real power(Real base, Real exponent) {
-    return base == 1 || exponent == 0 ? 1 : library_pow(base, exponent);
+    // 1 + f = (1 + s) / (1 - s), whose logarithm is an odd series in s.
+    float inverse = fast_reciprocal(f + 2), s = f * inverse, square = s * s;
+    float s_low = inverse * fmaf(-s, f, fmaf(-2, s, f));
+    float series = polynomial(square, 3.366095126e-01f, 4.119218290e-01f, 5.770788789e-01f, 9.617967010e-01f);
+    float first = fmaf(s, HIGH, whole);
+    float rest = fmaf(s, fmaf(series, square, LOW), fmaf(s_low, fmaf(square, HIGH, HIGH), fmaf(s, HIGH, whole - first)));
+    float high = first + rest, low = rest - (high - first);
+    high = a == 0 ? -infinity() : a < infinity() ? high : a;
+
+    float product = exponent * high, nearest = rintf(product);
+    float part = fmaf(exponent, low, fmaf(exponent, high, -nearest));
+    float value = polynomial(part, 1.532679162e-04f, 1.339102513e-03f, 9.618505836e-03f, 5.550359562e-02f,
+                             2.402264774e-01f, 6.931471825e-01f, 1.0f);
+    // Two factors reach the subnormal numbers and infinity.
+    i32 doublings = (i32)fminf(fmaxf(nearest, -200), 200), half = doublings >> 1;
+    value = value * __uint_as_float((u32)(127 + half) << 23) * __uint_as_float((u32)(127 + doublings - half) << 23);
+    return fabsf(product) < 200 ? value : product < 0 ? 0 : product * infinity();
+}
+
+template <class T> DEVICE RealOf<T> power(RealOf<T> base, RealOf<T> exponent) {
+    // Libraries differ on whether these give 1 for a signalling NaN too.
+    if constexpr (sizeof(T) == 8) return base == 1 || exponent == 0 ? 1 : pow(base, exponent);
+    else {
+        float a = fabsf(base), value;
+        if constexpr (sizeof(T) == 2) value = fast_exp2(exponent * short_log2(a));
+        else value = power_of_magnitude(a, exponent);
+        value = (a == 1) | (exponent == 0) ? 1 : value;
+        // It is 0 for an even or infinite exponent, and 1 for an odd one.
+        float finite = fabsf(exponent) == infinity() ? 0 : exponent, parity = fabsf(fmaf(rintf(finite * 0.5f), -2, finite));
+        bool is_undefined = (base < 0) & (a < infinity()) & (parity != 0) & (parity != 1);
+        return is_undefined ? not_a_number() : parity == 1 ? copysignf(value, base) : value;
+    }
 }

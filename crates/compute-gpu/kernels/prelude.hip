@@ -93,7 +93,7 @@ DEVICE u32 round_to_bf16(float value) {
 }
 
 // `fast_exp2` and `fast_reciprocal` are within 2 and 1 ULP, and may flush subnormals.
-// `prefetch` is a hint to the L2 cache.
+// `compute_fast_log2` is within 2 ULP, or 2^-22 near 1. `prefetch` is a hint to the L2 cache.
 #if ON_AMD
 
 #if defined(__clang__) && !__has_builtin(__builtin_amdgcn_exp2f)
@@ -101,6 +101,7 @@ DEVICE u32 round_to_bf16(float value) {
 #define __builtin_amdgcn_exp2f __builtin_exp2f
 #endif
 DEVICE float fast_exp2(float x) { return __builtin_amdgcn_exp2f(x); }
+DEVICE float compute_fast_log2(float x) { return log2f(x); }
 DEVICE float fast_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 DEVICE u32 funnel_right(u32 low, u32 high, u32 bits) {
     return __builtin_amdgcn_alignbit(high, low, bits);
@@ -116,6 +117,7 @@ DEVICE float fast_exp2(float x) {
     asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;
 }
+DEVICE float compute_fast_log2(float x) { return __log2f(x); }
 DEVICE float fast_reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;

@@ -6,18 +6,6 @@
 // filter. A block's rows lie within one group. Its columns go on from run to run, each rounded up to
 // four, so that `Columns` can finish them.
 
-// Divides numbers below 2^31 by a multiplication.
-struct Divisor {
-    u32 value, factor, shift;
-
-    // Leaves the quotient in `number` and gives the remainder.
-    DEVICE u32 divide(u32 &number) const {
-        u32 quotient = (u32)((u64)number * factor >> shift), remainder = number - quotient * value;
-        number = quotient;
-        return remainder;
-    }
-};
-
 // Core's `Sweep`, with the distance in x from one place to the next.
 struct Sweep {
     Divisor outputs, taps;
@@ -45,10 +33,10 @@ struct Pixel {
     DEVICE Pixel() {}
     DEVICE Pixel(const Convolution &convolution, u32 run) {
         const Windows &windows = convolution.windows;
-        u32 place = windows.padded_run.divide(run), length = (u32)convolution.product.n;
+        u32 place = windows.padded_run.take(run), length = (u32)convolution.product.n;
         u32 image = run * length + place;
-        column = windows.across.origin + windows.across.outputs.divide(image) * windows.across.stride;
-        row = windows.down.origin + windows.down.outputs.divide(image) * windows.down.stride;
+        column = windows.across.origin + windows.across.outputs.take(image) * windows.across.stride;
+        row = windows.down.origin + windows.down.outputs.take(image) * windows.down.stride;
         offset = image * windows.image_pitch + (u32)row * windows.down.pitch + (u32)column * windows.across.pitch;
         if (place >= length || run >= windows.runs) row = -(1 << 30);
     }
@@ -60,8 +48,8 @@ struct Tap {
 
     DEVICE Tap() {}
     DEVICE Tap(const Windows &windows, u32 k) {
-        channel = windows.channels.divide(k);
-        across = windows.across.taps.divide(k);
+        channel = windows.channels.take(k);
+        across = windows.across.taps.take(k);
         down = k;
     }
 
@@ -111,7 +99,7 @@ struct Share {
     // The four columns from `column` of the block on, and the matrix that they are in.
     DEVICE Columns output(u32 column, u64 &matrix) const {
         const Product &product = convolution.product;
-        u32 run = left + column, place = convolution.windows.padded_run.divide(run);
+        u32 run = left + column, place = convolution.windows.padded_run.take(run);
         bool exists = run < convolution.windows.runs;
         matrix = exists ? run : 0;
         return Columns(product, offsets_of(product, matrix).y, top, exists ? place : product.n);

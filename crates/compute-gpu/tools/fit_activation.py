@@ -1,4 +1,4 @@
-"""Prints the polynomial coefficients of kernels/activation.hip, highest power first.
+"""Prints the coefficients of activation.hip, elementary.hip and pow.hip, highest power first.
 
 Needs numpy and mpmath.
 """
@@ -50,6 +50,20 @@ def main() -> None:
 
     a = nodes(0, 13.5)
     fit("log2(16 Q(a)) in a / 16", a / 16, log_tail(a) / np.log(2) + 4, np.ones_like(a), 8)
+
+    a = nodes(1e-3, 2.8)
+    ratio = np.array([float(mpmath.erf(float(value))) for value in a]) / a
+    fit("erf(a) / a in a^2", a**2, ratio, ratio, 8)
+
+    r = nodes(1e-3, 1.59)
+    fit("sin(r) / r in r^2", r**2, np.sin(r) / r, np.sin(r) / r, 3)
+
+    s = nodes(1e-2, 0.1717)
+    tail = (np.arctanh(s) - s) * 2 / np.log(2) / s**3
+    fit("(log2((1 + s) / (1 - s)) - 2 s / ln 2) / s^3 in s^2", s**2, tail, 1 / s**2, 3)
+
+    f = nodes(-0.501, 0.501)
+    fit("(2^f - 1) / f", f, np.expm1(f * np.log(2)) / f, 2**f / np.abs(f), 5)
 
 
 if __name__ == "__main__":

@@ -48,10 +48,11 @@ def main() -> None:
     for op, shapes in SHAPES.items():
         for name, dtype in DTYPES.items():
             for shape, ours in our_times(compute, op, name, shapes).items():
-                ratios = []
-                for is_deterministic in (False, op != "cumsum"):
-                    torch.use_deterministic_algorithms(is_deterministic)
-                    ratios.append(f"{peer_time(op, shape, dtype) / ours:.2f}")
+                ratios = ["", ""]
+                # PyTorch's deterministic mode refuses a cumsum of floats.
+                for mode in range(1 if op == "cumsum" else 2):
+                    torch.use_deterministic_algorithms(bool(mode))
+                    ratios[mode] = f"{peer_time(op, shape, dtype) / ours:.2f}"
                 print(
                     f"| {op} | {name} | {shape} | {ours:.1f} | {' | '.join(ratios)} |", flush=True
                 )

@@ -18,7 +18,7 @@ static FAMILY: Family<Parameters> = Family::new(
         NUMBER,
         elementwise::SHIFTED,
         elementwise::SOURCE,
-        include_str!("../../kernels/pow.hip"),
+        kernel_files!("activation", "elementary", "pow", "binary_functions"),
         "#define FUNCTIONS(ROW) ",
         BinaryKind::ROWS,
         include_str!("../../kernels/binary.hip"),

@@ -24,6 +24,8 @@ static FAMILY: Family<Parameters> = Family::new(
 const THREADS: usize = 256;
 /// Fewer blocks than this leave memory idle, and are worth reading `x` twice to avoid.
 const BLOCKS_PER_UNIT: usize = 4;
+/// More than fit at once, so that the second reading finds its first ones in the cache.
+const SEGMENTS_PER_UNIT: usize = 16;
 /// A shorter segment takes less time than the launch that it needs.
 const LEAST_TILES: usize = 4;
 
@@ -73,8 +75,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Cumsum) -> Result<()> {
         .next_power_of_two()
         .min(THREADS / side_by_side);
     let row_blocks = rows.div_ceil(THREADS / lanes);
-    let wanted_segments =
-        (planner.gpu().compute_units as usize * BLOCKS_PER_UNIT / row_blocks).max(1);
+    let units = planner.gpu().compute_units as usize;
+    let wanted_segments = match 2 * row_blocks > units * BLOCKS_PER_UNIT {
+        true => 1,
+        false => units * super::knob("CUMSUM", SEGMENTS_PER_UNIT) / row_blocks,
+    };
     let segment_width = width
         .div_ceil(wanted_segments)
         .next_multiple_of(LEAST_TILES * lanes * each);

@@ -21,7 +21,7 @@ static FAMILY: Family<Parameters> = Family::new(
     &[
         indices::SOURCE,
         nest::SOURCE,
-        include_str!("../../kernels/gather_along.hip"),
+        kernel_files!("first_bad", "gather_along"),
     ],
 );
 
@@ -41,21 +41,47 @@ struct Arguments {
     word_size: u64,
 }
 
+/// The `first_bad` of a kernel that loops over this many blocks: how many of them to launch, and
+/// memory for their notes.
+pub(super) fn notes_for(planner: &mut Planner<'_>, blocks: usize) -> Result<(usize, u64)> {
+    let most = planner.gpu().compute_units as usize * BLOCKS_PER_UNIT;
+    let blocks = blocks.min(most).min(planner.most_blocks(THREADS));
+    Ok((blocks, planner.scratch(DType::I64, &[blocks])?))
+}
+
 impl Arguments {
     fn launch(mut self, planner: &mut Planner<'_>, entry: &'static str) -> Result<()> {
-        let most = (planner.gpu().compute_units as usize * BLOCKS_PER_UNIT)
-            .min(planner.most_blocks(THREADS));
-        let blocks = (self.nest.steps as usize)
-            .div_ceil(THREADS as usize)
-            .min(most);
-        self.blocks = blocks as u64;
-        self.first_bad = planner.scratch(DType::I64, &[blocks])?;
-        for (entry, blocks) in [(entry, blocks), ("report_first_bad", 1)] {
-            planner.launch(module(), entry, blocks, THREADS, &self);
-            planner.start_early();
-        }
+        let blocks;
+        (blocks, self.first_bad) = notes_for(
+            planner,
+            (self.nest.steps as usize).div_ceil(THREADS as usize),
+        )?;
+        planner.launch(module(), entry, blocks, THREADS, &self);
+        planner.start_early();
+        self.report(planner, (blocks, self.first_bad));
         Ok(())
     }
+
+    fn report(mut self, planner: &mut Planner<'_>, (blocks, notes): (usize, u64)) {
+        (self.blocks, self.first_bad) = (blocks as u64, notes);
+        planner.launch(module(), "report_first_bad", 1, THREADS, &self);
+        planner.start_early();
+    }
+}
+
+/// Reports the first bad one of `indices`, which `described` describes, from another kernel's notes.
+pub(super) fn report(
+    planner: &mut Planner<'_>,
+    described: Indices,
+    indices: View,
+    notes: (usize, u64),
+) {
+    let arguments = Arguments {
+        indices: described,
+        nest: Nest::new([*indices.layout; 3], [indices.dtype.size(); 3]),
+        ..Zeroable::zeroed()
+    };
+    arguments.report(planner, notes);
 }
 
 pub(super) fn supports(op: &GatherAlong) -> bool {

@@ -1,5 +1,12 @@
 //! Launch plans: from an op and its addresses to commands for the stream. No driver is called.
 
+/// The sources of these names in `kernels/`, one after another.
+macro_rules! kernel_files {
+    ($($name:literal),*) => {
+        concat!($(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name, ".hip"))),*)
+    };
+}
+
 mod attention;
 mod binary;
 mod cache_write;
@@ -8,6 +15,7 @@ mod compare;
 mod copy;
 mod cumsum;
 mod dequantize;
+mod divisor;
 mod draw;
 mod elementwise;
 mod gated;
@@ -29,6 +37,7 @@ mod rope;
 mod rows;
 mod sample;
 mod scatter_along;
+mod scatter_cells;
 mod select;
 mod softmax;
 mod sort;
@@ -126,4 +135,8 @@ pub(crate) fn plan(
         plan,
     };
     plan_op(&mut planner, op)
+}
+
+fn knob(name: &str, usual: usize) -> usize {
+    std::env::var(format!("KNOB_{name}")).map_or(usual, |it| it.parse().unwrap())
 }

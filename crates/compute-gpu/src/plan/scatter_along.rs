@@ -9,7 +9,7 @@ use super::indices::{self, Indices};
 use super::module::{Family, NUMBER, number_of, parameters};
 use super::nest::{self, Nest};
 use super::planner::View;
-use super::{Module, Planner, gather_along, sort};
+use super::{Module, Planner, gather_along, scatter_cells, sort};
 use crate::abilities::Abilities;
 
 parameters! {
@@ -52,6 +52,9 @@ pub(super) fn supports(op: &ScatterAlong) -> bool {
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &ScatterAlong) -> Result<()> {
+    if let Some(tables) = scatter_cells::Tables::of(op) {
+        return tables.plan(planner, op);
+    }
     let (x, indices, y) = (
         planner.input(op.x()),
         planner.input(op.indices()),
@@ -165,6 +168,10 @@ fn module(dtype: DType) -> Module {
     FAMILY.module(Parameters { dtype })
 }
 
-pub(super) fn sample_modules(_: &Abilities) -> [Module; 3] {
-    [DType::BF16, DType::F32, DType::I32].map(module)
+pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
+    let in_cells = [DType::BF16, DType::F32].map(scatter_cells::module);
+    [DType::BF16, DType::F32, DType::I32]
+        .map(module)
+        .into_iter()
+        .chain(in_cells)
 }

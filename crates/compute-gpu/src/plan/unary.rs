@@ -17,8 +17,7 @@ static FAMILY: Family<Parameters> = Family::new(
     &[
         elementwise::SHIFTED,
         elementwise::SOURCE,
-        include_str!("../../kernels/activation.hip"),
-        include_str!("../../kernels/pow.hip"),
+        kernel_files!("activation", "elementary", "pow", "unary_functions"),
         "#define FUNCTIONS(ROW) ",
         UnaryKind::ROWS,
         include_str!("../../kernels/unary.hip"),

@@ -5,7 +5,8 @@ mod shapes;
 
 use std::f32::consts::LOG2_E;
 
-use argument::{Argument, Divisor, Heads};
+use super::divisor::Divisor;
+use argument::{Argument, Heads};
 use bytemuck::Zeroable;
 use compute_core::op::Attention;
 use compute_core::{DType, Layout, Result, Scalar};
@@ -27,14 +28,13 @@ const SECTION_BYTES_PER_UNIT: usize = 256 << 10;
 /// The bytes of a `Share`.
 const SHARE_SIZE: usize = 32;
 
-const COMMON: &str = include_str!("../../../kernels/attention_common.hip");
+const COMMON: &str = kernel_files!("divisor", "attention_common");
 
 static FAMILY: Family<Shape> = Family::new(
     "attention",
     &[
         indices::SOURCE,
-        include_str!("../../../kernels/tile.hip"),
-        include_str!("../../../kernels/panel.hip"),
+        kernel_files!("tile", "transfer", "panel"),
         COMMON,
         include_str!("../../../kernels/attention.hip"),
     ],

@@ -1,27 +1,16 @@
 //! Chooses how a matmul runs. Each way declines what it cannot do, or does slowly, and one of two
 //! general kernels takes whatever is left.
 
-macro_rules! kernel_file {
-    ($name:literal) => {
-        include_str!(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/kernels/",
-            $name,
-            ".hip"
-        ))
-    };
-}
-
 /// The kernel in the file of this name, after what all of matmul's kernels share and any `$shared`.
 macro_rules! family {
     ($name:literal $(, $shared:literal)*) => {
         Family::new(
             $name,
             &[
-                kernel_file!("activation"),
-                kernel_file!("matmul"),
-                $(kernel_file!($shared),)*
-                kernel_file!($name),
+                kernel_files!("activation"),
+                kernel_files!("matmul"),
+                $(kernel_files!($shared),)*
+                kernel_files!($name),
             ],
         )
     };

@@ -40,7 +40,8 @@ parameters! {
     }
 }
 
-static FAMILY: Family<Parameters> = family!("matmul_tiles", "tile", "panel", "tile_block");
+static FAMILY: Family<Parameters> =
+    family!("matmul_tiles", "tile", "transfer", "panel", "tile_block");
 
 /// What follows the product in the kernel's argument.
 #[derive(Clone, Copy, Pod, Zeroable)]

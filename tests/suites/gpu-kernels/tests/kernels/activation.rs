@@ -1,13 +1,26 @@
-use compute_core::op::{GeluForm, Unary, UnaryFunction};
+use compute_core::op::{Binary, BinaryFunction, GeluForm, Unary, UnaryFunction};
 use compute_core::{DType, Device, TensorSpec};
 use rayon::prelude::*;
 
-use crate::harness::{Gpus, check_buffers};
+use crate::harness::{Gpus, check_buffers, encode};
 
-const FUNCTIONS: [UnaryFunction; 3] = [
+/// Those whose kernels are ours, and not the vendor's library.
+const FUNCTIONS: [UnaryFunction; 13] = [
     UnaryFunction::Gelu(GeluForm::Erf),
     UnaryFunction::Gelu(GeluForm::Tanh),
     UnaryFunction::Silu,
+    UnaryFunction::Log,
+    UnaryFunction::Sigmoid,
+    UnaryFunction::Sin,
+    UnaryFunction::Cos,
+    UnaryFunction::Erf,
+    UnaryFunction::Elu { alpha: 1.5 },
+    UnaryFunction::Powf { exponent: 3.0 },
+    UnaryFunction::Powf { exponent: -0.375 },
+    UnaryFunction::Powf { exponent: 254.0 },
+    UnaryFunction::Powf {
+        exponent: -10_001.0,
+    },
 ];
 
 fn worst_share(device: &Device, function: UnaryFunction, dtype: DType, bytes: Vec<u8>) -> f64 {
@@ -26,6 +39,19 @@ on_every_gpu! {
                 let all = (0..=u16::MAX).flat_map(u16::to_ne_bytes).collect();
                 worst_share(gpus.turn(part), function, dtype, all);
             }
+        }
+        Ok(())
+    }
+
+    fn powers_across_the_whole_range_are_within_the_contract(gpus) {
+        let mut random = fastrand::Rng::with_seed(3);
+        for (part, (dtype, range)) in [(DType::F32, 135.0), (DType::BF16, 135.0), (DType::F16, 25.0)].into_iter().enumerate() {
+            // The logarithms of the bases, which are mostly near 1, where their errors count most.
+            let logs: Vec<_> = (0..200_000).map(|_| (random.f64() - 0.5) * 2f64.powi(random.i32(-12..6))).collect();
+            let exponents = logs.iter().map(|log| (2.0 * random.f64() - 1.0) * range / log);
+            let buffers = vec![encode(dtype, logs.iter().map(|log| log.exp2())), encode(dtype, exponents)];
+            let spec = TensorSpec::contiguous(dtype, &[logs.len()])?;
+            check_buffers(gpus.turn(part), Binary::new(BinaryFunction::Pow, spec, spec, spec)?, buffers);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use compute_core::{DType, Result};
 
 use super::packed::{ORDER_OF_WEIGHT, ORDER_OF_X, Packed, is_packed};
 use crate::abilities::Abilities;
+use crate::plan::divisor::Divisor;
 use crate::plan::matmul::argument::Argument;
 use crate::plan::matmul::product::{Axis, MAX_BATCH_AXES, Matrix, Product};
 use crate::plan::matmul::shapes::{self, Shape};
@@ -15,34 +16,22 @@ use crate::plan::module::Family;
 use crate::plan::planner::View;
 use crate::plan::{Module, Planner};
 
-static TILES: Family<tiles::Parameters> =
-    family!("conv_tiles", "tile", "panel", "tile_block", "windows");
-static FMA: Family<fma::Parameters> = family!("conv_fma", "fma_block", "windows");
+static TILES: Family<tiles::Parameters> = family!(
+    "conv_tiles",
+    "tile",
+    "transfer",
+    "panel",
+    "tile_block",
+    "divisor",
+    "windows"
+);
+static FMA: Family<fma::Parameters> = family!("conv_fma", "fma_block", "divisor", "windows");
 
 /// The kernels count places, offsets and columns in 32 bits.
 const MOST_COUNTED: usize = 1 << 29;
 
 /// A batch goes in parts whose packed `x` has about this many elements, which bounds the scratch.
 const MOST_PACKED: usize = 1 << 26;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Divisor {
-    value: u32,
-    factor: u32,
-    shift: u32,
-}
-
-impl Divisor {
-    fn new(value: usize) -> Self {
-        let shift = 31 + value.next_power_of_two().ilog2();
-        Self {
-            value: value as u32,
-            factor: (1u64 << shift).div_ceil(value as u64) as u32,
-            shift,
-        }
-    }
-}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

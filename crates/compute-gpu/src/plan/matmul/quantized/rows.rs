@@ -35,8 +35,14 @@ parameters! {
     }
 }
 
-static FAMILY: Family<Parameters> =
-    family!("quantized_rows", "tile", "panel", "blocks", "block_feed");
+static FAMILY: Family<Parameters> = family!(
+    "quantized_rows",
+    "tile",
+    "transfer",
+    "panel",
+    "blocks",
+    "block_feed"
+);
 
 /// What follows the product in the kernel's argument.
 #[derive(Clone, Copy, Pod, Zeroable)]
