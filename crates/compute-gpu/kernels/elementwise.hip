@@ -63,6 +63,7 @@ template <class E, int N> struct Input {
     static constexpr int PARTS = N * sizeof(E) / 16;
     Loaded<PARTS, true> loaded;
     u32 shift;
+    bool repeats;  // whether one element stands for all
 #if ON_AMD
     // Elements that are loaded one by one get registers of their own, and are put together when
     // used. If both ways filled `loaded`, each input would wait for the one before it.
@@ -78,6 +79,7 @@ template <class E, int N> struct Input {
 #if ON_AMD
         by_elements = !by_vectors;
 #endif
+        repeats = !by_vectors && operand.step == 0 && chunk.end > 0;
         if (by_vectors) {
             UNROLL for (int i = 0; i < PARTS; i++) loaded.part[i] = load_global_vector((const u8 *)first - shift + 16 * i);
             if (shift) loaded.part[PARTS] = load_global_vector((const u8 *)first - shift + 16 * PARTS);
@@ -85,6 +87,7 @@ template <class E, int N> struct Input {
         }
         shift = 0;
         clear();
+        if (repeats) return keep(0, load_global(first));
         UNROLL for (int i = 0; i < N; i++) {
             if (chunk.has(i)) keep(i, load_global(first + i * operand.step));
         }
@@ -98,7 +101,7 @@ template <class E, int N> struct Input {
     }
     DEVICE void keep(int i, E element) { elements[i] = bit_cast<Word>(element); }
 
-    DEVICE Vector part(int i) {
+    DEVICE Vector as_loaded(int i) {
         if (i == 0) loaded.await();
         if (!by_elements) return vector(i);
         Vector together = {};
@@ -111,27 +114,44 @@ template <class E, int N> struct Input {
 #else
     DEVICE void clear() { loaded = {}; }
     DEVICE void keep(int i, E element) { insert<E>(loaded.part[i / per_vector<E>], i % per_vector<E>, element); }
-    DEVICE Vector part(int i) const { return vector(i); }
+    DEVICE Vector as_loaded(int i) const { return vector(i); }
 #endif
+
+    DEVICE Vector part(int i) {
+        if (!repeats) return as_loaded(i);
+        Vector one = as_loaded(0);
+        u32 word = one.word[0] * (sizeof(E) == 1 ? 0x01010101u : sizeof(E) == 2 ? 0x10001u : 1);
+        u32 next = sizeof(E) == 8 ? one.word[1] : word;
+        return {{word, next, word, next}};
+    }
 
     DEVICE Vector vector(int i) const { return shift ? loaded.template get<sizeof(E)>(i, shift) : loaded.part[i]; }
 };
 
+// A chunk's bytes, as conditions.
+template <int N> struct Flags {
+    u32 flags[N];
+
+    template <int Count> DEVICE void fetch(const Walk<Count> &walk, const Chunk<N, Count> &chunk, int which) {
+        const Operand &operand = walk.operand[which];
+        const u8 *first = operand.address + chunk.position[which];
+        UNROLL for (int i = 0; i < N; i++) flags[i] = chunk.has(i) ? load_global(first + i * operand.step) : 0;
+    }
+
+    DEVICE bool is_set(int i) {
+        await_load(flags[i]);
+        return flags[i];
+    }
+};
+
+// Chunks are cut for operand 0, so another output's may not be aligned.
 template <class E, int N, int Count>
-DEVICE void store(const Walk<Count> &walk, const Chunk<N, Count> &chunk, const Vector *parts) {
-    const Operand &operand = walk.operand[0];
-    E *first = (E *)operand.address + chunk.position[0];
-    if (chunk.plain || (operand.step == 1 && chunk.is_whole())) {
-        if constexpr (N < per_vector<E>) {
-            typedef typename Bits<N * sizeof(E)>::Type Word;
-            store_global((Word *)first, extract<Word>(parts[0], 0));
-        }
-        UNROLL for (int i = 0; i < N / per_vector<E>; i++) store_global_vector(first + i * per_vector<E>, parts[i]);
-        return;
-    }
-    UNROLL for (int i = 0; i < N; i++) {
-        if (chunk.has(i)) store_global(first + i * operand.step, extract<E>(parts[i / per_vector<E>], i % per_vector<E>));
-    }
+DEVICE void store(const Walk<Count> &walk, const Chunk<N, Count> &chunk, const Vector *parts, int which = 0) {
+    const Operand &operand = walk.operand[which];
+    E *first = (E *)operand.address + chunk.position[which];
+    bool is_whole = chunk.plain || (operand.step == 1 && chunk.is_whole());
+    if (is_whole && (which == 0 || !misalignment(first))) store_parts<E, N>(first, parts);
+    else store_elements<E, N>(first, operand.step, chunk, parts);
 }
 
 // Runs `body` on this thread's chunks, IN_FLIGHT at a time.

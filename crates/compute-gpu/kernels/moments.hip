@@ -28,11 +28,6 @@ DEVICE Sums lane_sums(Sums sums, u32 lanes) {
 #endif
 }
 
-DEVICE Sums group_sums(Sums sums, Exchange<Sums> &exchange) {
-    sums = lane_sums(sums, LANES);
-    return GROUP ? sums : lane_sums(exchange(sums, Sums{0, 0}), exchange.lanes());
-}
-
 constexpr Real SCALED_DOWN = sizeof(Real) == 4 ? 0x1p-80 : 0x1p-560;
 
 // Finds a scale and pivot at which one pass over the row is accurate. `measure` gives the group's
@@ -63,6 +58,25 @@ template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred,
         if (!done && !finite) moments = {SCALED_DOWN, 0, 0, 0};
         sums = measure(moments.scale, moments.pivot);
     }
+}
+
+// A wave's lanes merge `count` segments, which `segments(i)` gives. Those count as points that have a
+// weight and a variance of their own.
+template <class Segments>
+DEVICE Moments merge_moments(u64 width, u64 segment_width, u64 count, bool centred, u32 lane, Segments segments) {
+    auto measure = [&](Real scale, Real pivot) {
+        double plain = 0, squares = 0;
+        KEEP_ROLLED for (u64 i = lane; i < count; i += WAVE_SIZE) {
+            Moments segment = segments(i);
+            Real weight = least<u64>(width - i * segment_width, segment_width);
+            Real ratio = segment.scale == 1 ? scale : scale * (1 / SCALED_DOWN);
+            Real d = multiply_add(segment.mean, ratio, multiply_add(segment.pivot, ratio, -pivot));
+            plain += weight * d;
+            squares += weight * multiply_add(d, d, segment.variance * ratio * ratio);
+        }
+        return lane_sums(Sums{(Real)plain, (Real)squares}, WAVE_SIZE);
+    };
+    return settle((Real)(1.0 / width), centred, measure(1, 0), measure);
 }
 
 // The floor is for a constant row whose eps was scaled down to nothing. NaN stays NaN.

@@ -32,6 +32,11 @@ constexpr int SPARE_REGISTERS = (SPLIT ? 56 : 72) - 4 * VECTORS;
 constexpr int PARAMETER_BATCH = SPARE_REGISTERS > PARAMETER_REGISTERS ? SPARE_REGISTERS / PARAMETER_REGISTERS : 1;
 #endif
 
+DEVICE Sums group_sums(Sums sums, Exchange<Sums> &exchange) {
+    sums = lane_sums(sums, LANES);
+    return GROUP ? sums : lane_sums(exchange(sums, Sums{0, 0}), exchange.lanes());
+}
+
 // A thread's elements of a piece. Vectors stay packed, which halves the registers of f16 and bf16.
 struct Held {
     Vector vectors[VECTORS];
@@ -129,22 +134,9 @@ struct Norm {
         });
     }
 
-    // Segments count as points that have a weight and a variance of their own.
     template <class Segments> DEVICE static Moments merge(const NormArguments &arguments, Segments segments) {
         const Rows &rows = arguments.rows;
-        auto measure = [&](Real scale, Real pivot) {
-            double plain = 0, squares = 0;
-            KEEP_ROLLED for (u64 i = threadIdx.x; i < rows.segments; i += WAVE_SIZE) {
-                Moments segment = segments(i);
-                Real count = (u32)least<u64>(rows.width - i * rows.segment_width, rows.segment_width);
-                Real ratio = segment.scale == 1 ? scale : scale * (1 / SCALED_DOWN);
-                Real d = multiply_add(segment.mean, ratio, multiply_add(segment.pivot, ratio, -pivot));
-                plain += count * d;
-                squares += count * multiply_add(d, d, segment.variance * ratio * ratio);
-            }
-            return lane_sums(Sums{(Real)plain, (Real)squares}, WAVE_SIZE);
-        };
-        return settle(arguments.inverse_width.value, arguments.centred, measure(1, 0), measure);
+        return merge_moments(rows.width, rows.segment_width, rows.segments, arguments.centred, threadIdx.x, segments);
     }
 
     template <bool Weighted, bool Biased> DEVICE void write_with(const Piece &piece, Moments moments) {

@@ -4,7 +4,7 @@
 // a^exponent within 3 ULP, for an `a` that is not negative. An error in the logarithm grows up to 128
 // times, so that is kept in two terms.
 DEVICE float power_of_magnitude(float a, float exponent) {
-    constexpr float HIGH = 2.88539004f, LOW = 3.85192607e-08f;  // 2 / ln 2
+    constexpr float HIGH = 2.88539004f, LOW = 3.85192598e-08f;  // 2 / ln 2
     bool is_subnormal = a < 0x1p-126f;
     u32 bits = __float_as_uint(is_subnormal ? a * 0x1p24f : a);
     i32 scale = (i32)(bits - 0x3f3504f3) >> 23;

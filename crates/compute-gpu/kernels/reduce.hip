@@ -4,51 +4,21 @@
 // one piece of some lines, whose results a second launch reduces in turn. The threads of a row are
 // its "lanes".
 
-typedef Dtype<DTYPE>::Type T;
-typedef NumberOf<T> Number;
-
 constexpr int MAX_AXES = 8, THREADS = 256;
-
-enum Reduction : u32 { SUM, MEAN, MAX, ARGMAX, MIN, ARGMIN };
-
-struct alignas(16) Partial {
-    Number value;
-    u64 index;
-};
 
 // Strides are in elements. The rows' axes come first, then the lines', each from the innermost out.
 struct ReduceArguments {
     const T *x;
-    u8 *y;
+    Results results;
     Partial *partials;
     u64 rows, width, segments, segment_width, blocks;
     u64 lines, lines_per_segment, pieces;
     i64 step;
     u64 size[MAX_AXES];
     i64 x_stride[MAX_AXES], y_stride[MAX_AXES];
-    u32 axes, line_axes, rows_per_block, threads_along_rows, result_size, padding;
-    Reduction reduction;
-    u32 merges;  // whether this launch reads partials
+    u32 axes, line_axes, rows_per_block, threads_along_rows;
+    u64 merges;  // whether this launch reads partials
 };
-
-// Reverses the order of numbers, so that the least is found as the greatest.
-template <class Any> DEVICE Any mirrored(Any value, bool mirrors) {
-    if constexpr (is_integer<Any>) return value ^ -(i64)mirrors;
-    else return mirrors ? -value : value;
-}
-
-template <bool Sums> DEVICE Partial of_no_terms() {
-    if (Sums) return {empty_sum<Number>(), 0};
-    return {is_integer<T> ? (Number)(i64)(1ull << 63) : (Number)-infinity(), ~0ull};
-}
-
-template <bool Sums> DEVICE Partial combine(Partial a, Partial b) {
-    if (Sums) return {plus(a.value, b.value), 0};
-    bool a_nan = a.value != a.value, b_nan = b.value != b.value;
-    bool tied = a_nan ? b_nan : a.value == b.value;
-    bool second = tied ? b.index < a.index : b_nan || b.value > a.value;
-    return {second ? b.value : a.value, second ? b.index : a.index};
-}
 
 // Four running results keep four loads under way, and a sum's error small.
 template <bool Sums, class Read> DEVICE Partial fold(u64 first, u64 end, u32 step, Read read) {
@@ -95,20 +65,10 @@ DEVICE Partial fold_segment(const ReduceArguments &arguments, const T *row, u64 
         KEEP_ROLLED for (u32 axis = arguments.axes; axis < arguments.axes + arguments.line_axes; axis++) {
             start += (i64)divide(rest, arguments.size[axis]) * arguments.x_stride[axis];
         }
-        bool mirrors = !Sums && arguments.reduction >= MIN;
+        bool mirrors = !Sums && arguments.results.mirrors();
         result = combine<Sums>(result, fold_line<Sums>(start, arguments.step, first, end, lane, lanes, mirrors));
     }
     return result;
-}
-
-DEVICE void write_result(const ReduceArguments &arguments, i64 position, Partial result) {
-    if (!is_integer<T> && arguments.reduction == MEAN) result.value /= (Number)(arguments.width * arguments.lines);
-    Number value = mirrored(result.value, arguments.reduction == MIN);
-    bool is_index = arguments.reduction == ARGMAX || arguments.reduction == ARGMIN;
-    if (is_index && arguments.result_size == 8) store_global((u64 *)arguments.y + position, result.index);
-    else if (is_index) store_global((u32 *)arguments.y + position, (u32)result.index);
-    else if (is_integer<T> && arguments.result_size == 8) store_global((Number *)arguments.y + position, value);
-    else store_global((T *)arguments.y + position, from_number<T>(value));
 }
 
 template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partial *shared) {
@@ -138,16 +98,9 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
         } else if (exists) {
             result = fold_segment<Sums>(arguments, arguments.x + from, segment, lane, lanes);
         }
-        // Each round reads only the upper half of the lanes and writes only the lower.
-        shared[threadIdx.x] = result;
-        for (u32 half = lanes / 2; half; half /= 2) {
-            __syncthreads();
-            if (lane < half) shared[threadIdx.x] = result = combine<Sums>(result, shared[threadIdx.x + half * next_lane]);
-        }
-        __syncthreads();
-
+        result = combine_lanes<Sums>(result, lane, lanes, next_lane, shared);
         if (!exists || lane) continue;
-        if (arguments.merges || arguments.segments == 1) write_result(arguments, to, result);
+        if (arguments.merges || arguments.segments == 1) arguments.results.write(to, result);
         else store_global(arguments.partials + (row * arguments.segments + segment), result);
     }
 }
@@ -155,6 +108,6 @@ template <bool Sums> DEVICE void reduce(const ReduceArguments &arguments, Partia
 extern "C" __global__ void __launch_bounds__(256) reduce_rows(ReduceArguments arguments) {
     __shared__ Partial shared[THREADS];
     await_earlier_kernels();
-    if (arguments.reduction <= MEAN) reduce<true>(arguments, shared);
+    if (arguments.results.sums()) reduce<true>(arguments, shared);
     else reduce<false>(arguments, shared);
 }

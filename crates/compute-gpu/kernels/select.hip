@@ -10,17 +10,10 @@ extern "C" __global__ void __launch_bounds__(256) choose(Walk<4> walk) {
             Input<T, N> a, b;
             a.fetch(walk, chunk, 2);
             b.fetch(walk, chunk, 3);
-            const u8 *condition = walk.operand[1].address + chunk.position[1];
+            Flags<N> condition;
+            condition.fetch(walk, chunk, 1);
             Vector taken = {};
-#if ON_AMD
-            u32 flags[N];
-            UNROLL for (int i = 0; i < N; i++) flags[i] = chunk.has(i) ? load_global(condition + i * walk.operand[1].step) : 0;
-            UNROLL for (int i = 0; i < N; i++) await_load(flags[i]), insert<T>(taken, i, flags[i] ? (T)~(T)0 : 0);
-#else
-            UNROLL for (int i = 0; i < N; i++) {
-                if (chunk.has(i)) insert<T>(taken, i, condition[i * walk.operand[1].step] ? (T)~(T)0 : 0);
-            }
-#endif
+            UNROLL for (int i = 0; i < N; i++) insert<T>(taken, i, condition.is_set(i) ? (T)~(T)0 : 0);
             Vector y = a.part(0), other = b.part(0);
             UNROLL for (int i = 0; i < 4; i++) y.word[i] = (y.word[i] & taken.word[i]) | (other.word[i] & ~taken.word[i]);
             store<T>(walk, chunk, &y);

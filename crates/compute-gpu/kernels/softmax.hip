@@ -4,11 +4,6 @@
 
 constexpr bool MASKED = SECOND_INPUT;
 
-// Part of a row: its largest score, and its sum of exp(score - largest).
-struct alignas(2 * sizeof(Real)) Mass {
-    Real largest, sum;
-};
-
 struct SoftmaxArguments {
     Rows rows;
     Stream x, mask, y;
@@ -16,23 +11,6 @@ struct SoftmaxArguments {
     i64 first_visible;  // how many columns a matrix's first row sees
     Scalar<Real> scale;
 };
-
-DEVICE float larger(float a, float b) { return fmaxf(a, b); }
-DEVICE double larger(double a, double b) { return fmax(a, b); }
-DEVICE float exponential(float x) { return fast_exp2(x * 1.44269504f); }
-DEVICE double exponential(double x) { return exp(x); }
-
-// What to subtract from scores. Where all are -inf it is 0, so that they give zeros and not NaN.
-DEVICE Real baseline(Real largest) { return largest == -infinity() ? 0 : largest; }
-
-DEVICE Real wave_largest(Real value, u32 lanes) {
-    return wave_reduce(value, [](Real a, Real b) { return larger(a, b); }, lanes);
-}
-
-DEVICE Mass merge_lanes(Mass mass, u32 lanes) {
-    Real largest = wave_largest(mass.largest, lanes);
-    return {largest, wave_sum(mass.sum * exponential(mass.largest - baseline(largest)), lanes)};
-}
 
 DEVICE void read_scores(const SoftmaxArguments &arguments, const Piece &piece, Real *held) {
     Reader<T, SHIFTED> x(piece, piece.start<T>(arguments.x));
@@ -95,15 +73,7 @@ struct Softmax {
     }
 
     template <class Segments> DEVICE static Mass merge(const SoftmaxArguments &arguments, Segments segments) {
-        u64 count = arguments.rows.segments;
-        Real largest = -infinity();
-        KEEP_ROLLED for (u64 i = threadIdx.x; i < count; i += WAVE_SIZE) largest = larger(largest, segments(i).largest);
-        double sum = 0;
-        KEEP_ROLLED for (u64 i = threadIdx.x; i < count; i += WAVE_SIZE) {
-            Mass segment = segments(i);
-            sum += segment.sum * exponential(segment.largest - baseline(largest));
-        }
-        return merge_lanes(Mass{largest, (Real)sum}, WAVE_SIZE);
+        return merge_masses(arguments.rows.segments, threadIdx.x, segments);
     }
 
     DEVICE void write(const Piece &piece, Mass row) {

@@ -1,22 +1,20 @@
-use bytemuck::{Pod, Zeroable};
 use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind, IntegerBinary};
 use compute_core::{DType, Result};
 
-use super::elementwise::{self, Walk};
+use super::elementwise::{self, Kernel};
 use super::module::{Family, NUMBER, parameters};
 use super::planner::View;
 use super::{Module, Planner};
 use crate::abilities::Abilities;
 
 parameters! {
-    struct Parameters { dtype: DType, costly: bool, chunks: u32 }
+    struct Parameters { dtype: DType, costly: bool, bricks: bool, chunks: u32 }
 }
 
 static FAMILY: Family<Parameters> = Family::new(
     "binary",
     &[
         NUMBER,
-        elementwise::SHIFTED,
         elementwise::SOURCE,
         kernel_files!("activation", "elementary", "pow", "binary_functions"),
         "#define FUNCTIONS(ROW) ",
@@ -27,13 +25,6 @@ static FAMILY: Family<Parameters> = Family::new(
 
 /// With two inputs, one chunk already has two loads under way.
 const IN_FLIGHT: u32 = 1;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Arguments {
-    walk: Walk<3>,
-    function: u64,
-}
 
 /// The kernel does not compile unless it has every function of core's table.
 pub(super) fn supports(op: &Binary) -> bool {
@@ -74,28 +65,28 @@ pub(super) fn plan_in_place(planner: &mut Planner<'_>, op: &BinaryInPlace) -> Re
 /// `a` may be `y` itself.
 fn launch(planner: &mut Planner<'_>, function: BinaryFunction, [a, b, y]: [View; 3]) -> Result<()> {
     let costly = function == BinaryFunction::Pow && !y.dtype.is_integer();
-    let function = function.kind().code().into();
-    let walk = Walk::new([&y, &a, &b], 16 / y.dtype.size())?;
-    walk.launch(
-        planner,
-        (module(y.dtype, costly), "binary"),
-        IN_FLIGHT,
-        &Arguments { walk, function },
-    );
-    Ok(())
+    let kernel = Kernel {
+        module: |bricks| module(y.dtype, costly, bricks),
+        entry: "binary",
+        chunk: 16 / y.dtype.size(),
+        in_flight: IN_FLIGHT,
+    };
+    kernel.launch(planner, [&y, &a, &b], u64::from(function.kind().code()))
 }
 
-fn module(dtype: DType, costly: bool) -> Module {
+fn module(dtype: DType, costly: bool, bricks: bool) -> Module {
     FAMILY.module(Parameters {
         dtype,
         costly,
+        bricks,
         chunks: IN_FLIGHT,
     })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
     let dtypes = DType::FLOATS.iter().chain(&[DType::U8, DType::I64]);
-    dtypes
-        .map(|&dtype| module(dtype, false))
-        .chain([module(DType::F32, true)])
+    dtypes.map(|&dtype| module(dtype, false, false)).chain([
+        module(DType::F32, true, false),
+        module(DType::F32, false, true),
+    ])
 }

@@ -1,34 +1,25 @@
-use bytemuck::{Pod, Zeroable};
 use compute_core::op::Compare;
 use compute_core::{DType, Result};
 
-use super::elementwise::{self, Walk};
+use super::elementwise::{self, Kernel};
 use super::module::{Family, NUMBER, parameters};
 use super::{Module, Planner};
 use crate::abilities::Abilities;
 
 parameters! {
-    struct Parameters { dtype: DType, chunks: u32 }
+    struct Parameters { dtype: DType, bricks: bool, chunks: u32 }
 }
 
 static FAMILY: Family<Parameters> = Family::new(
     "compare",
     &[
         NUMBER,
-        elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/compare.hip"),
     ],
 );
 
 const IN_FLIGHT: u32 = 1;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Arguments {
-    walk: Walk<3>,
-    answers: [u32; 4],
-}
 
 pub(super) fn supports(op: &Compare) -> bool {
     DType::NUMBERS.contains(&op.a().dtype())
@@ -40,24 +31,27 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Compare) -> Result<()> {
         planner.input(op.b()),
         planner.output(op.y()),
     );
-    let walk = Walk::new([&y, &a, &b], 16 / a.dtype.size())?;
-    let answers = op.comparison().answers().map(u32::from);
-    walk.launch(
+    let kernel = Kernel {
+        module: |bricks| module(a.dtype, bricks),
+        entry: "compare",
+        chunk: 16 / a.dtype.size(),
+        in_flight: IN_FLIGHT,
+    };
+    kernel.launch(
         planner,
-        (module(a.dtype), "compare"),
-        IN_FLIGHT,
-        &Arguments { walk, answers },
-    );
-    Ok(())
+        [&y, &a, &b],
+        op.comparison().answers().map(u32::from),
+    )
 }
 
-fn module(dtype: DType) -> Module {
+fn module(dtype: DType, bricks: bool) -> Module {
     FAMILY.module(Parameters {
         dtype,
+        bricks,
         chunks: IN_FLIGHT,
     })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> [Module; 3] {
-    [DType::BF16, DType::F32, DType::I64].map(module)
+    [DType::BF16, DType::F32, DType::I64].map(|dtype| module(dtype, false))
 }

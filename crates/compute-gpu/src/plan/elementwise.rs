@@ -4,20 +4,113 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::{Layout, MAX_RANK, Result};
 
 use super::planner::View;
-use super::{Module, Planner};
+use super::{Module, Planner, brick};
 
-pub(super) const SHIFTED: &str = include_str!("../../kernels/shifted.hip");
-pub(super) const SOURCE: &str = include_str!("../../kernels/elementwise.hip");
+/// It needs the parameters `bricks` and `chunks`.
+pub(super) const SOURCE: &str = concat!(
+    kernel_files!("shifted", "chunk"),
+    "#if BRICKS\n",
+    kernel_files!("divisor", "transfer", "brick", "brick_walk"),
+    "#else\n",
+    kernel_files!("elementwise"),
+    "#endif\n",
+);
 pub(super) const THREADS: u32 = 256;
 
 const OUTER_AXES: usize = MAX_RANK - 1;
+/// Shorter rows than these, in bytes, are better taken by bricks: if they are whole vectors, and if not.
+const SHORT_ROW: usize = 128;
+const SHORT_RAGGED_ROW: usize = 1024;
+
+/// A kernel that has both walks.
+pub(super) struct Kernel<M> {
+    /// Gives the module, by whether it takes bricks.
+    pub(super) module: M,
+    pub(super) entry: &'static str,
+    /// The elements of a chunk, which are a power of two.
+    pub(super) chunk: usize,
+    /// The chunks that a thread takes at once, outside bricks.
+    pub(super) in_flight: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub(super) struct Arguments<W, O>(pub(super) W, pub(super) O);
+
+impl<M: Fn(bool) -> Module> Kernel<M> {
+    /// The output is the first view. `options` follow the walk in the kernel's argument.
+    #[inline]
+    pub(super) fn launch<const COUNT: usize>(
+        &self,
+        planner: &mut Planner<'_>,
+        views: [&View; COUNT],
+        options: impl Pod,
+    ) -> Result<()> {
+        let walk = match views.iter().all(|view| view.layout.is_contiguous()) {
+            true => Walk::contiguous(views, self.chunk),
+            false => {
+                let layouts = in_memory_order(views.map(|view| *view.layout))?;
+                if wants_bricks(&views, &layouts) {
+                    let (walk, bytes) = by_bricks(&views, &layouts, self.chunk);
+                    let blocks = walk.grid.bricks as usize;
+                    planner.launch(
+                        (self.module)(true),
+                        self.entry,
+                        blocks,
+                        THREADS,
+                        &Arguments(walk, options),
+                    );
+                    planner.share_memory(bytes);
+                    planner.start_early();
+                    return Ok(());
+                }
+                Walk::sorted(views, &layouts, self.chunk)
+            }
+        };
+        walk.launch(
+            planner,
+            ((self.module)(false), self.entry),
+            self.in_flight,
+            &Arguments(walk, options),
+        );
+        Ok(())
+    }
+}
+
+/// `layouts` are those of the views, [`in_memory_order`].
+pub(super) fn wants_bricks(views: &[&View], layouts: &[Layout]) -> bool {
+    let (outer, width, step) = layouts[0].split_last_axis();
+    let size = views
+        .iter()
+        .fold(1, |size, view| view.dtype.size().max(size));
+    let is_short = width * size
+        < if (width * size).is_multiple_of(16) {
+            super::knob("SHORT", SHORT_ROW)
+        } else {
+            super::knob("RAGGED", SHORT_RAGGED_ROW)
+        };
+    let crosses = |layout: &Layout| layout.strides().last().is_some_and(|step| step.abs() > 1);
+    outer.rank() > 0
+        && step == 1
+        && (is_short || layouts.iter().any(crosses))
+        && layouts.iter().all(brick::suits)
+        && views[1..].iter().all(|input| input.is_padded())
+}
+
+fn by_bricks(views: &[&View], layouts: &[Layout], chunk: usize) -> (brick::Walk, usize) {
+    let operands = views
+        .iter()
+        .zip(layouts)
+        .map(|(view, layout)| brick::Operand::new(view, layout));
+    brick::walk(layouts[0].shape(), &operands.collect::<Vec<_>>(), chunk)
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Operand {
+struct Operand {
     address: u64,
-    pub(super) step: i64,
-    pub(super) stride: [i64; OUTER_AXES],
+    step: i64,
+    stride: [i64; OUTER_AXES],
     padded: u64,
 }
 
@@ -25,13 +118,13 @@ pub(super) struct Operand {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, packed)]
 pub(super) struct Walk<const COUNT: usize> {
-    pub(super) chunks: u64,
-    pub(super) chunks_per_row: u64,
-    pub(super) width: u64,
-    pub(super) outer_axes: u32,
-    pub(super) plain: u32,
-    pub(super) size: [u64; OUTER_AXES],
-    pub(super) operand: [Operand; COUNT],
+    chunks: u64,
+    chunks_per_row: u64,
+    width: u64,
+    outer_axes: u32,
+    plain: u32,
+    size: [u64; OUTER_AXES],
+    operand: [Operand; COUNT],
 }
 
 impl<const COUNT: usize> Walk<COUNT> {
@@ -40,12 +133,20 @@ impl<const COUNT: usize> Walk<COUNT> {
     #[inline]
     pub(super) fn new(views: [&View; COUNT], chunk: usize) -> Result<Self> {
         if views.iter().all(|view| view.layout.is_contiguous()) {
-            let shape = [views[0].layout.len()];
-            return Ok(Self::along(views, &shape, [&[1]; COUNT], chunk));
+            return Ok(Self::contiguous(views, chunk));
         }
         let layouts = in_memory_order(views.map(|view| *view.layout))?;
+        Ok(Self::sorted(views, &layouts, chunk))
+    }
+
+    #[inline]
+    fn contiguous(views: [&View; COUNT], chunk: usize) -> Self {
+        Self::along(views, &[views[0].layout.len()], [&[1]; COUNT], chunk)
+    }
+
+    fn sorted(views: [&View; COUNT], layouts: &[Layout; COUNT], chunk: usize) -> Self {
         let strides = layouts.each_ref().map(Layout::strides);
-        Ok(Self::along(views, layouts[0].shape(), strides, chunk))
+        Self::along(views, layouts[0].shape(), strides, chunk)
     }
 
     /// Inlined so that little is left of it for a single axis.
@@ -125,7 +226,7 @@ pub(super) fn in_memory_order<const COUNT: usize>(
 }
 
 #[inline]
-pub(super) fn innermost_first<T: Copy + Default>(
+fn innermost_first<T: Copy + Default>(
     outermost_first: impl DoubleEndedIterator<Item = T>,
 ) -> [T; OUTER_AXES] {
     let mut values = outermost_first.rev();

@@ -1,20 +1,18 @@
-use bytemuck::{Pod, Zeroable};
 use compute_core::op::{Activation, Gated, GeluForm, UnaryFunction, UnaryKind};
 use compute_core::{DType, Result};
 
-use super::elementwise::{self, Walk};
+use super::elementwise::{self, Kernel};
 use super::module::{Family, Module, parameters};
 use super::planner::Planner;
 use crate::abilities::Abilities;
 
 parameters! {
-    struct Parameters { dtype: DType, chunks: u32 }
+    struct Parameters { dtype: DType, bricks: bool, chunks: u32 }
 }
 
 static FAMILY: Family<Parameters> = Family::new(
     "gated",
     &[
-        elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/activation.hip"),
         "#define FUNCTIONS(ROW) ",
@@ -25,13 +23,6 @@ static FAMILY: Family<Parameters> = Family::new(
 
 /// The kernel takes one chunk at a time, which with two inputs already has two loads under way.
 const IN_FLIGHT: u32 = 1;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Arguments {
-    walk: Walk<3>,
-    activation: u64,
-}
 
 pub(super) fn supports(op: &Gated) -> bool {
     use Activation::{Gelu, Relu, Silu};
@@ -44,20 +35,24 @@ pub(super) fn supports(op: &Gated) -> bool {
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Gated) -> Result<()> {
     let (a, b) = (planner.input(op.a()), planner.input(op.b()));
     let y = planner.output(op.y());
-    let walk = Walk::new([&y, &a, &b], 16 / y.dtype.size())?;
-    let activation = UnaryFunction::from(op.activation()).kind().code().into();
-    let arguments = Arguments { walk, activation };
-    walk.launch(planner, (module(y.dtype), "gated"), IN_FLIGHT, &arguments);
-    Ok(())
+    let activation = u64::from(UnaryFunction::from(op.activation()).kind().code());
+    let kernel = Kernel {
+        module: |bricks| module(y.dtype, bricks),
+        entry: "gated",
+        chunk: 16 / y.dtype.size(),
+        in_flight: IN_FLIGHT,
+    };
+    kernel.launch(planner, [&y, &a, &b], activation)
 }
 
-fn module(dtype: DType) -> Module {
+fn module(dtype: DType, bricks: bool) -> Module {
     FAMILY.module(Parameters {
         dtype,
+        bricks,
         chunks: IN_FLIGHT,
     })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> {
-    DType::FLOATS.iter().copied().map(module)
+    DType::FLOATS.iter().map(|&dtype| module(dtype, false))
 }

@@ -9,6 +9,8 @@ macro_rules! kernel_files {
 
 mod attention;
 mod binary;
+mod brick;
+mod brick_rows;
 mod cache_write;
 mod cast;
 mod compare;
@@ -33,6 +35,7 @@ mod planner;
 mod pool;
 mod random;
 mod reduce;
+mod reduce_bricks;
 mod rope;
 mod rows;
 mod sample;

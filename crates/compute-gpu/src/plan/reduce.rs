@@ -5,17 +5,15 @@ use compute_core::{DType, MAX_RANK, Result};
 use super::elementwise::in_memory_order;
 use super::module::{Family, NUMBER, parameters};
 use super::planner::View;
-use super::{Module, Planner};
+use super::{Module, Planner, reduce_bricks};
 use crate::abilities::Abilities;
 
 parameters! {
     struct Parameters { dtype: DType }
 }
 
-static FAMILY: Family<Parameters> = Family::new(
-    "reduce",
-    &[NUMBER, include_str!("../../kernels/reduce.hip")],
-);
+static FAMILY: Family<Parameters> =
+    Family::new("reduce", &[NUMBER, kernel_files!("partial", "reduce")]);
 
 /// In the order of the kernel's numbers for them.
 const REDUCTIONS: [Reduction; 6] = [
@@ -36,13 +34,23 @@ const MOST_PER_THREAD: usize = 2048;
 const MOST_LINES_PER_SEGMENT: usize = 256;
 /// As many blocks as a compute unit can hold.
 const BLOCKS_PER_UNIT: usize = 8;
-const PARTIAL_SIZE: usize = 16;
+pub(super) const PARTIAL_SIZE: usize = 16;
+
+/// `Results` of partial.hip.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Results {
+    y: u64,
+    terms: u64,
+    reduction: u32,
+    size: u32,
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Arguments {
     x: u64,
-    y: u64,
+    results: Results,
     partials: u64,
     rows: u64,
     width: u64,
@@ -60,10 +68,7 @@ struct Arguments {
     line_axes: u32,
     rows_per_block: u32,
     threads_along_rows: u32,
-    result_size: u32,
-    padding: u32,
-    reduction: u32,
-    merges: u32,
+    merges: u64,
 }
 
 pub(super) fn supports(op: &Reduce) -> bool {
@@ -137,7 +142,12 @@ fn launch(planner: &mut Planner<'_>, reduction: Reduction, x: View, y: View) -> 
 
     let mut arguments = Arguments {
         x: x.address(),
-        y: y.address(),
+        results: Results {
+            y: y.address(),
+            terms: terms.len() as u64,
+            reduction: code.ok_or_else(|| planner.unsupported(reduction))? as u32,
+            size: y.dtype.size() as u32,
+        },
         partials: 0,
         rows: rows as u64,
         width: width as u64,
@@ -156,9 +166,6 @@ fn launch(planner: &mut Planner<'_>, reduction: Reduction, x: View, y: View) -> 
         line_axes: lines.rank() as u32,
         rows_per_block: per_block as u32,
         threads_along_rows: threads_along_rows.into(),
-        result_size: y.dtype.size() as u32,
-        padding: 0,
-        reduction: code.ok_or_else(|| planner.unsupported(reduction))? as u32,
         merges: 0,
     };
     let launch = |planner: &mut Planner<'_>, arguments: &Arguments| {
@@ -172,18 +179,37 @@ fn launch(planner: &mut Planner<'_>, reduction: Reduction, x: View, y: View) -> 
         );
         planner.start_early();
     };
-    if segments > 1 {
-        arguments.partials = planner
-            .resources
-            .scratch(rows * segments * PARTIAL_SIZE)?
-            .address;
+    let (partials, segments) = if reduce_bricks::is_quicker(&x, &starts, &terms) {
+        reduce_bricks::launch(
+            planner,
+            arguments.results,
+            [&x, &y],
+            [&starts, &results],
+            &terms,
+        )?
+    } else {
+        if segments > 1 {
+            arguments.partials = planner
+                .resources
+                .scratch(rows * segments * PARTIAL_SIZE)?
+                .address;
+        }
         launch(planner, &arguments);
-        let per_block = rows_per_block(segments);
-        arguments.rows_per_block = per_block as u32;
-        arguments.blocks = rows.div_ceil(per_block) as u64;
-        (arguments.threads_along_rows, arguments.merges) = (1, 1);
+        (arguments.partials, segments)
+    };
+    if segments > 1 {
+        let per_block = rows_per_block(segments * super::knob("MERGE", 8));
+        let merging = Arguments {
+            partials,
+            segments: segments as u64,
+            rows_per_block: per_block as u32,
+            blocks: rows.div_ceil(per_block) as u64,
+            threads_along_rows: 1,
+            merges: 1,
+            ..arguments
+        };
+        launch(planner, &merging);
     }
-    launch(planner, &arguments);
     Ok(())
 }
 
@@ -197,5 +223,10 @@ fn module(dtype: DType) -> Module {
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
-    DType::FLOATS.iter().copied().chain([DType::U8]).map(module)
+    DType::FLOATS
+        .iter()
+        .copied()
+        .chain([DType::U8])
+        .map(module)
+        .chain([reduce_bricks::module(DType::BF16)])
 }

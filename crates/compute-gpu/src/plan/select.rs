@@ -1,19 +1,18 @@
 use compute_core::Result;
 use compute_core::op::Select;
 
-use super::elementwise::{self, Walk};
+use super::elementwise::{self, Kernel};
 use super::module::{Family, parameters};
 use super::{Module, Planner, copy};
 use crate::abilities::Abilities;
 
 parameters! {
-    struct Parameters { size: usize, chunks: u32 }
+    struct Parameters { size: usize, bricks: bool, chunks: u32 }
 }
 
 static FAMILY: Family<Parameters> = Family::new(
     "select",
     &[
-        elementwise::SHIFTED,
         elementwise::SOURCE,
         include_str!("../../kernels/select.hip"),
     ],
@@ -28,23 +27,26 @@ pub(super) fn supports(op: &Select) -> bool {
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Select) -> Result<()> {
     let [condition, a, b] = [op.condition(), op.a(), op.b()].map(|input| planner.input(input));
     let y = planner.output(op.y());
-    let walk = Walk::new([&y, &condition, &a, &b], 16 / y.dtype.size())?;
-    walk.launch(
-        planner,
-        (module(y.dtype.size()), "choose"),
-        IN_FLIGHT,
-        &walk,
-    );
-    Ok(())
+    let kernel = Kernel {
+        module: |bricks| module(y.dtype.size(), bricks),
+        entry: "choose",
+        chunk: 16 / y.dtype.size(),
+        in_flight: IN_FLIGHT,
+    };
+    kernel.launch(planner, [&y, &condition, &a, &b], ())
 }
 
-fn module(size: usize) -> Module {
+fn module(size: usize, bricks: bool) -> Module {
     FAMILY.module(Parameters {
         size,
+        bricks,
         chunks: IN_FLIGHT,
     })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
-    [1, 2, 4, 8].into_iter().map(module)
+    [1, 2, 4, 8]
+        .into_iter()
+        .map(|size| module(size, false))
+        .chain([module(2, true)])
 }

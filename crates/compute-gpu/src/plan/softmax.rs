@@ -1,16 +1,15 @@
 use bytemuck::{Pod, Zeroable};
 use compute_core::op::Softmax;
-use compute_core::{Layout, MAX_RANK, Result};
+use compute_core::{DType, Layout, MAX_RANK, Result};
 
+use super::brick_rows::{self, Function};
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
 use crate::abilities::Abilities;
 
-static FAMILY: Family<rows::Parameters> = Family::new(
-    "softmax",
-    &[rows::SOURCE, include_str!("../../kernels/softmax.hip")],
-);
+static FAMILY: Family<rows::Parameters> =
+    Family::new("softmax", &[rows::SOURCE, kernel_files!("mass", "softmax")]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -35,10 +34,15 @@ fn queries(op: &Softmax) -> Result<(Layout, usize)> {
     Ok((Layout::new(0, shape, &strides[..shape.len()])?, count))
 }
 
+fn takes_bricks(op: &Softmax) -> bool {
+    op.mask().is_none() && !op.causal() && brick_rows::is_quicker(op.x(), op.y())
+}
+
 pub(super) fn supports(op: &Softmax) -> bool {
     let operands = [op.x(), op.mask().unwrap_or(op.x()), op.y()];
     let [x, mask, y] = operands.map(|operand| operand.layout());
-    queries(op).is_ok_and(|(query, _)| rows::supports(operands, [x, mask, y, &query]))
+    takes_bricks(op)
+        || queries(op).is_ok_and(|(query, _)| rows::supports(operands, [x, mask, y, &query]))
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
@@ -48,6 +52,9 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
         rows::readable(planner, op.x(), dtype, &mut x_copy)?,
         planner.output(op.y()),
     );
+    if takes_bricks(op) {
+        return brick_rows::plan(planner, Function::Softmax { scale: op.scale() }, x, y);
+    }
     let mask = op.mask().map_or(Ok(x), |mask| {
         rows::readable(planner, mask, mask.dtype(), &mut mask_copy)
     })?;
@@ -89,5 +96,10 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
 }
 
 pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
-    rows::sample_modules(&FAMILY, false, abilities)
+    let in_bricks = brick_rows::module(DType::BF16, None);
+    [
+        rows::sample_modules(&FAMILY, false, abilities),
+        vec![in_bricks],
+    ]
+    .concat()
 }

@@ -2,20 +2,19 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::{Unary, UnaryFunction, UnaryInPlace, UnaryKind};
 use compute_core::{DType, Result};
 
-use super::elementwise::{self, Walk};
+use super::elementwise::{self, Kernel};
 use super::module::{Family, parameters, scalar};
 use super::planner::View;
 use super::{Module, Planner};
 use crate::abilities::Abilities;
 
 parameters! {
-    struct Parameters { dtype: DType, costly: bool, chunks: u32 }
+    struct Parameters { dtype: DType, costly: bool, bricks: bool, chunks: u32 }
 }
 
 static FAMILY: Family<Parameters> = Family::new(
     "unary",
     &[
-        elementwise::SHIFTED,
         elementwise::SOURCE,
         kernel_files!("activation", "elementary", "pow", "unary_functions"),
         "#define FUNCTIONS(ROW) ",
@@ -37,8 +36,7 @@ const COSTLY: [UnaryKind; 5] = [
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Arguments {
-    walk: Walk<2>,
+struct Options {
     function: u64,
     options: [[u8; 8]; 2],
 }
@@ -64,26 +62,33 @@ pub(super) fn plan_in_place(planner: &mut Planner<'_>, op: &UnaryInPlace) -> Res
 
 /// `x` may be `y` itself.
 fn launch(planner: &mut Planner<'_>, function: UnaryFunction, x: View, y: View) -> Result<()> {
-    let walk = Walk::new([&y, &x], 16 / y.dtype.size())?;
-    let arguments = Arguments {
-        walk,
+    let options = Options {
         function: function.kind().code().into(),
         options: function.options().map(|value| scalar(value, y.dtype)),
     };
-    let module = module(y.dtype, COSTLY.contains(&function.kind()));
-    walk.launch(planner, (module, "unary"), IN_FLIGHT, &arguments);
-    Ok(())
+    let kernel = Kernel {
+        module: |bricks| module(y.dtype, COSTLY.contains(&function.kind()), bricks),
+        entry: "unary",
+        chunk: 16 / y.dtype.size(),
+        in_flight: IN_FLIGHT,
+    };
+    kernel.launch(planner, [&y, &x], options)
 }
 
-fn module(dtype: DType, costly: bool) -> Module {
+fn module(dtype: DType, costly: bool, bricks: bool) -> Module {
     FAMILY.module(Parameters {
         dtype,
         costly,
+        bricks,
         chunks: IN_FLIGHT,
     })
 }
 
 pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + use<> {
-    let cheap = DType::FLOATS.iter().map(|&dtype| module(dtype, false));
-    cheap.chain([DType::BF16, DType::F32, DType::F64].map(|dtype| module(dtype, true)))
+    let cheap = DType::FLOATS
+        .iter()
+        .map(|&dtype| module(dtype, false, false));
+    cheap
+        .chain([DType::BF16, DType::F32, DType::F64].map(|dtype| module(dtype, true, false)))
+        .chain([module(DType::BF16, false, true)])
 }

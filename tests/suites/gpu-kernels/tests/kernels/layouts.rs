@@ -1,20 +1,10 @@
 use compute_conformance::Case;
-use compute_core::op::{Cumsum, Reduce, Reduction, Scatter, ScatterAlong, StridedCopy};
-use compute_core::{DType, Layout, TensorSpec};
+use compute_core::op::{Cumsum, Reduce, Reduction, Scatter, ScatterAlong};
+use compute_core::{DType, TensorSpec};
 
 use crate::harness::{at_offset, check, check_buffers, check_with, encode};
 
 on_every_gpu! {
-    fn transposes_by_tiles_are_right(gpus) {
-        for (part, dtype) in [DType::U8, DType::F16, DType::F32, DType::F64].into_iter().enumerate() {
-            let stored = Layout::contiguous(&[70, 3, 131])?;
-            let x = TensorSpec::new(dtype, stored.permute(&[2, 1, 0])?);
-            let copy = StridedCopy::new(x, at_offset(dtype, 1, x.shape())?)?;
-            check_with(gpus.turn(part), copy, |position, _| (position % 251) as f64);
-        }
-        Ok(())
-    }
-
     fn reductions_in_segments_are_right_along_either_axis(gpus) {
         for (part, (shape, axis)) in [([2, 30011], 1), ([9001, 5], 0)].into_iter().enumerate() {
             let x = at_offset(DType::F32, 0, &shape)?;

@@ -4,5 +4,6 @@
 #[macro_use]
 mod harness;
 mod activation;
+mod bricks;
 mod layouts;
 mod rows;

@@ -1,0 +1,67 @@
+//! Where a brick of an input lies in shared memory.
+
+use compute_core::MAX_RANK;
+
+use super::layouts::{Image, Runs};
+use super::{Brick, Operand};
+use crate::plan::divisor::Divisor;
+
+/// The vectors of this many bytes are shuffled among themselves.
+const SHUFFLED: usize = 128;
+
+#[derive(Clone, Copy)]
+pub(in crate::plan) struct Pitches {
+    pub(in crate::plan) along: [usize; MAX_RANK],
+    /// Those of the whole image.
+    pub(in crate::plan) bytes: usize,
+    run_axes: usize,
+    vectors: usize,
+}
+
+impl Brick {
+    pub(in crate::plan) fn pitches(&self, input: &Operand) -> Pitches {
+        let (run_axes, mut along) = (self.run_axes(input), [0; MAX_RANK]);
+        let (within, outside) = input.order.split_at(run_axes);
+        within
+            .iter()
+            .for_each(|&axis| along[axis] = input.strides[axis] as usize);
+        let vectors = (self.lead(input, run_axes) + input.size * self.volume(within)).div_ceil(16);
+        let mut taken = 16 * vectors;
+        for &axis in outside.iter().filter(|&&axis| self.extent[axis] > 1) {
+            along[axis] = taken + (input.strides[axis] - taken as i64).rem_euclid(16) as usize;
+            taken = along[axis] * self.extent[axis];
+        }
+        // A run that is further into its vector than the first one may end a vector later.
+        let is_staggered = outside.iter().any(|&axis| along[axis] % 16 != 0);
+        let bytes = (taken + 16 * usize::from(is_staggered)).next_multiple_of(SHUFFLED);
+        Pitches {
+            along,
+            bytes,
+            run_axes,
+            vectors,
+        }
+    }
+
+    /// The image at `start`, in which a wave's lanes will read places that are `lane_distance` apart.
+    pub(in crate::plan) fn image(
+        &self,
+        input: &Operand,
+        pitches: &Pitches,
+        start: usize,
+        lane_distance: usize,
+    ) -> Image {
+        let (within, outside) = input.order.split_at(pitches.run_axes);
+        Image {
+            runs: Runs {
+                address: input.address,
+                vectors: Divisor::new(pitches.vectors),
+                bytes: self.length(within, input.size),
+                sides: self.sides(outside, &input.strides, &[*pitches]),
+            },
+            start: start as u32,
+            last: (start + pitches.bytes - input.size) as u32,
+            shuffle: lane_distance.max(SHUFFLED).ilog2() - 4,
+            padding: 0,
+        }
+    }
+}

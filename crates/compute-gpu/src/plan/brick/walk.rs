@@ -1,0 +1,136 @@
+//! The walk of `brick_walk.hip`.
+
+use bytemuck::Zeroable;
+use smallvec::SmallVec;
+
+use super::layouts::{IMAGES, Runs, Target, Walk};
+use super::{Brick, MOST_BYTES, Operand, Pitches, THREADS};
+use crate::plan::divisor::Divisor;
+
+/// With a chunk after it, a period must fit a table.
+const LONGEST_PERIOD: usize = THREADS - 16;
+/// A run this long gains less from another axis than its table costs.
+const LONG_RUN: usize = 256;
+/// Enough of the widest operand to keep the threads of a block busy.
+const USUAL_BYTES: usize = 16 << 10;
+/// A brick grows further while some span is shorter than a cache line.
+const LINE: usize = 128;
+
+pub(in crate::plan) fn table_bytes(inputs: usize) -> usize {
+    inputs * THREADS * size_of::<u32>()
+}
+
+/// The walk over an output and its inputs, of `shape`, and the shared memory that it needs.
+pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize) -> (Walk, usize) {
+    let (output, inputs) = (&operands[0], &operands[1..]);
+    let mut brick = Brick::new(shape, &output.order);
+    let len = |operand: &Operand| {
+        operand
+            .order
+            .iter()
+            .map(|&axis| shape[axis])
+            .product::<usize>()
+    };
+    // What is broadcast widely comes from the cache, and needs no long runs.
+    let times = |operand| {
+        if 4 * len(operand) <= len(output) {
+            4
+        } else {
+            1
+        }
+    };
+    let weighted: SmallVec<[_; 4]> = operands.iter().map(|it| (it, times(it))).collect();
+    let size = operands
+        .iter()
+        .fold(1, |size, operand| operand.size.max(size));
+    let fits = |brick: &Brick| {
+        let images: usize = inputs.iter().map(|input| brick.pitches(input).bytes).sum();
+        table_bytes(inputs.len()) + images <= MOST_BYTES
+    };
+    let is_small = |brick: &Brick| {
+        let is_short = |&(it, times): &(&Operand, usize)| {
+            brick.span(it) * times < crate::plan::knob("LINE", LINE).min(len(it) * it.size)
+        };
+        3 * brick.len() * size <= 2 * crate::plan::knob("BRICK", USUAL_BYTES)
+            || weighted.iter().any(is_short)
+    };
+    while is_small(&brick) && brick.len() < MOST_BYTES && brick.grow_shortest(&weighted, fits) {}
+    let grown = brick.clone();
+    brick.balance();
+    let brick = if fits(&brick) { brick } else { grown };
+    brick.walk(operands, chunk, None)
+}
+
+impl Brick {
+    /// Its images are shuffled for the chunks' reads, unless an axis is named along which
+    /// neighbouring lanes read chunks too.
+    pub(in crate::plan) fn walk(
+        &self,
+        operands: &[Operand],
+        chunk: usize,
+        read_along: Option<usize>,
+    ) -> (Walk, usize) {
+        let (output, inputs) = (&operands[0], &operands[1..]);
+        let pitches: SmallVec<[_; IMAGES]> =
+            inputs.iter().map(|input| self.pitches(input)).collect();
+        let strides: SmallVec<[_; 4]> = operands.iter().map(|operand| &operand.strides).collect();
+        let mut walk = Walk {
+            grid: self.grid(&strides),
+            target: self.target(output, inputs, &pitches, chunk),
+            ..Zeroable::zeroed()
+        };
+        let mut start = table_bytes(inputs.len());
+        let axis = read_along.or(output.order.first().copied()).unwrap_or(0);
+        for ((image, input), pitches) in walk.image.iter_mut().zip(inputs).zip(&pitches) {
+            *image = self.image(input, pitches, start, chunk * pitches.along[axis]);
+            start += pitches.bytes;
+        }
+        (walk, start)
+    }
+
+    fn target(
+        &self,
+        output: &Operand,
+        inputs: &[Operand],
+        images: &[Pitches],
+        chunk: usize,
+    ) -> Target {
+        let lengthens = |&covered: &usize| {
+            let period = self.volume(&output.order[..covered]);
+            let is_enough = period * output.size >= LONG_RUN && period.is_multiple_of(chunk);
+            period <= LONGEST_PERIOD && !is_enough
+        };
+        let mut covered = (0..self.run_axes(output)).take_while(lengthens).count();
+        if covered > 1 && self.extent[output.order[covered - 1]] == 1 {
+            covered -= 1;
+        }
+        let (within, outside) = output.order.split_at(covered);
+        let (slowest, period) = within
+            .split_last()
+            .map_or((None, within), |(last, rest)| (Some(*last), rest));
+        let lead = (self.lead(output, covered) / output.size).min(chunk - 1);
+        let is_in_order = |(input, image): (&Operand, &Pitches)| {
+            let place = |count: usize| input.size * self.volume(&within[..count]);
+            (0..covered).all(|count| image.along[within[count]] == place(count))
+        };
+        let in_order = inputs.iter().zip(images).map(is_in_order);
+        Target {
+            runs: Runs {
+                address: output.address,
+                vectors: Divisor::new((lead + self.volume(within)).div_ceil(chunk)),
+                bytes: self.length(within, output.size),
+                sides: self.sides(outside, &output.strides, images),
+            },
+            within: self.sides(within, &output.strides, images),
+            period: Divisor::new(self.volume(period)),
+            period_pitch: std::array::from_fn(|input| {
+                images
+                    .get(input)
+                    .zip(slowest)
+                    .map_or(0, |(image, axis)| image.along[axis] as u32)
+            }),
+            in_order: in_order.rev().fold(0, |bits, is| bits << 1 | u32::from(is)),
+            padding: 0,
+        }
+    }
+}
