@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use smallvec::SmallVec;
 
 use crate::op::Operand;
-use crate::{DeviceInfo, Error, MemoryStats, Op, Result};
+use crate::{DeviceInfo, Error, MemoryStats, Op, Overlap, Result, Use};
 
 /// A backend's memory: untyped bytes.
 pub trait Storage: Send + Sync + 'static {
@@ -115,6 +115,14 @@ pub trait Backend: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// A second handle to an output's memory, through which `op` can read an input that lies there
+    /// too. With `None`, that input is copied first.
+    #[doc(hidden)]
+    fn alias(&self, storage: &Self::Storage, op: &Op, overlap: Overlap) -> Option<Self::Storage> {
+        let _ = (storage, op, overlap);
+        None
+    }
+
     /// The use of memory, if this backend keeps count.
     fn memory_stats(&self) -> Result<Option<MemoryStats>> {
         Ok(None)
@@ -200,6 +208,10 @@ pub(crate) mod sealed {
 pub trait Steps<S>: sealed::Sealed {
     /// Shows each call to `visit` in order, and stops at the first error.
     fn for_each(&self, visit: &mut dyn FnMut(Call<'_, S>) -> Result<()>) -> Result<()>;
+
+    /// What each input, and then each output, of the call with this number is to the graph.
+    #[doc(hidden)]
+    fn uses(&self, call: usize) -> &[Use];
 }
 
 /// A backend's own form of a graph.

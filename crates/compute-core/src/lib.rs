@@ -38,6 +38,8 @@ pub use bad_index::BadIndex;
 #[doc(hidden)]
 pub use caller::Caller;
 pub use device::{Buffer, Device, Graph};
+#[doc(hidden)]
+pub use device::{Overlap, Use};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use f8::F8E4M3;

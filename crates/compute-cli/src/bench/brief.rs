@@ -158,7 +158,7 @@ impl Job {
         let time = |whose: &str| {
             let (timing, operands) = timing::time(device, &op, effort)?;
             let request = Request::new(self.dtype, &self.shape.0);
-            match verify::excess_error(named(self.name), &request, &operands)? {
+            match verify::excess_error(named(self.name), &request, &op, &operands)? {
                 None => Ok(timing.median),
                 Some(error) => Err(Failure::Wrong(format!(
                     "the relative error of {whose} is {error:.1e}"

@@ -3,7 +3,7 @@
 use compute_core::op::{Activation, Conv, Window};
 use compute_core::{Op, Result, TensorSpec};
 
-use super::workload::{Request, Workload};
+use super::workload::{Request, Sliced, Workload};
 
 pub const WORKLOADS: &[Workload] = &[
     // The shape is batch, channels, side, filters, window and stride.
@@ -25,7 +25,7 @@ const fn conv(name: &'static str, build: fn(&Request<'_>) -> Result<Op>) -> Work
         name,
         by_default: false,
         ranks: &[6],
-        sliced_sizes: 1,
+        sliced: Sliced::First(1),
         gpu_shape: &[32, 128, 28, 128, 3, 1],
         cpu_shape: &[1, 128, 28, 128, 3, 1],
         build,

@@ -3,7 +3,7 @@
 use compute_core::op::{Activation, Attention, CacheWrite, Gated, GeluForm, Rope};
 use compute_core::{DType, Op, Result, TensorSpec};
 
-use super::workload::{Request, Workload};
+use super::workload::{Request, Sliced, Workload};
 
 pub const WORKLOADS: &[Workload] = &[
     attention("attention", |request| attend(request, false)),
@@ -24,7 +24,7 @@ const fn attention(name: &'static str, build: Build) -> Workload {
         name,
         by_default: false,
         ranks: &[5],
-        sliced_sizes: 3,
+        sliced: Sliced::First(3),
         gpu_shape: &[8, 4, 1024, 1024, 128],
         cpu_shape: &[4, 4, 256, 256, 64],
         build,
@@ -37,7 +37,7 @@ const fn heads(name: &'static str, build: Build) -> Workload {
         name,
         by_default: false,
         ranks: &[4],
-        sliced_sizes: 1,
+        sliced: Sliced::First(1),
         gpu_shape: &[4, 2048, 40, 128],
         cpu_shape: &[1, 512, 12, 64],
         build,
@@ -50,7 +50,7 @@ const fn halves(name: &'static str, build: Build) -> Workload {
         name,
         by_default: false,
         ranks: &[2],
-        sliced_sizes: 1,
+        sliced: Sliced::First(1),
         gpu_shape: &[8192, 14336],
         cpu_shape: &[512, 768],
         build,

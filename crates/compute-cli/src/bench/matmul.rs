@@ -3,7 +3,7 @@
 use compute_core::op::{Activation, GeluForm, Matmul, Precision};
 use compute_core::{Op, Result, TensorSpec};
 
-use super::workload::{Request, Workload};
+use super::workload::{Request, Sliced, Workload};
 
 /// A name that ends in `_nk` stores `b` as `[n, k]`, as PyTorch's linear layers do.
 pub const WORKLOADS: &[Workload] = &[
@@ -39,7 +39,7 @@ const fn product(
         name,
         by_default,
         ranks: &[3, 4],
-        sliced_sizes: 1,
+        sliced: Sliced::First(1),
         gpu_shape: &[4096; 3],
         cpu_shape: &[512; 3],
         build,

@@ -1,5 +1,6 @@
 //! `compute bench`: times ops on random data, beside a plain copy of as many bytes.
 
+mod arrangement;
 pub mod brief;
 mod catalogue;
 mod conv;
@@ -10,10 +11,12 @@ mod quantized;
 mod ranking;
 mod scatter;
 mod shape;
+mod sweep;
 mod timing;
 mod verify;
 mod workload;
 
+use arrangement::Arrangement;
 pub use catalogue::build;
 use catalogue::workloads;
 use compute_core::{DType, Device, DeviceKind, Op};
@@ -22,11 +25,13 @@ use serde_json::json;
 use shape::Shape;
 pub use timing::Operands;
 use timing::{Effort, Timing};
-use workload::{Request, Workload};
+use workload::{Request, Sliced, Workload};
 
 use crate::{DeviceArg, Result, Verdict, note, print};
 
 const CHECKED_AT_ONCE: usize = 12;
+/// The least bytes of a sweep's tensors: on a CPU, and on a GPU, whose cache they must exceed.
+const SWEPT_BYTES: [usize; 2] = [4 << 20, 64 << 20];
 
 #[derive(clap::Args)]
 pub struct BenchArgs {
@@ -40,9 +45,18 @@ pub struct BenchArgs {
     dtype: Vec<DType>,
     /// RxC, or MxKxN or BxMxKxN for a matrix product; several are separated by commas. RoPE and
     /// the cache write take BATCHxTOKENSxHEADSxSIZE, attention KVHEADSxGROUPxQUERIESxKEYSxSIZE,
+    /// an elementwise op, reduction, softmax or norm that is named any rank,
     /// top_k RxCxK, the scatters RxCxPLACES, and convolutions BxCxSIDExFILTERSxWINDOWxSTRIDE
     #[arg(long, value_delimiter = ',')]
     shape: Vec<Shape>,
+    #[command(flatten)]
+    arrangement: Arrangement,
+    /// Time this many memory-bound ops with random shapes, permutations, broadcasts and axes
+    #[arg(long, value_name = "N", conflicts_with_all = ["op", "shape", "permute", "broadcast", "axis"])]
+    sweep: Option<u16>,
+    /// Draw another sweep
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "sweep")]
+    seed: u64,
     /// Start each input this many elements into its buffer
     #[arg(long, default_value_t = 0, value_name = "ELEMENTS")]
     offset: u16,
@@ -64,8 +78,19 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
             .build_global()?;
     }
     let device = args.device.open()?;
-    let jobs = jobs(args, &device)?;
     let on_gpu = device.info().kind == DeviceKind::Gpu;
+    // Everything is built first, so that a bad request is refused before any timing starts.
+    let cases = match args.sweep {
+        Some(count) => sweep::cases(
+            count.into(),
+            args.seed,
+            &args.dtype,
+            SWEPT_BYTES[usize::from(on_gpu)],
+        ),
+        None => cases(args, on_gpu)?,
+    };
+    let jobs = cases.iter().map(|case| Job::new(case, args.offset.into()));
+    let jobs = jobs.collect::<compute_core::Result<Vec<_>>>()?;
     if on_gpu {
         // A first run of each job gets its kernels compiled, on all cores and not one after another.
         // One slice stands for a large job.
@@ -99,7 +124,7 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
             .map(|job| timing::time(&device, &job.op, effort));
         let timed = timed.collect::<compute_core::Result<Vec<_>>>()?;
         let checked = jobs.par_iter().zip(timed).map(|(job, (timing, operands))| {
-            verify::excess_error(job.workload, &job.request, &operands)
+            verify::excess_error(job.workload, &job.request, &job.op, &operands)
                 .map(|error| (job, timing, error))
         });
         for (job, timing, error) in checked.collect::<compute_core::Result<Vec<_>>>()? {
@@ -108,7 +133,8 @@ pub fn run(args: &BenchArgs) -> Result<Verdict> {
                 Some(error) => {
                     let (name, dtype, shape) = job.label();
                     note(format_args!(
-                        "{name} {dtype} {shape} is wrong: its relative error is {error:.1e}"
+                        "{name} {dtype} {shape}{} is wrong: its relative error is {error:.1e}",
+                        job.request.arrangement
                     ));
                     verdict = Verdict::Wrong;
                 }
@@ -125,6 +151,12 @@ fn report(args: &BenchArgs, device: &Device, job: &Job<'_>, timing: Timing) -> R
         "op": name, "dtype": dtype.name(), "shape": shape.to_string(), "device": device.id(),
         "median_us": timing.median, "best_us": timing.best,
     });
+    let arrangement = job.request.arrangement;
+    if arrangement != Arrangement::PLAIN {
+        row["permute"] = json!(arrangement.permute);
+        row["broadcast"] = json!(arrangement.broadcast);
+        row["axis"] = json!(arrangement.axis);
+    }
     let operations = match op {
         Op::Matmul(matmul) => Some(timing::operations(matmul)),
         // A few rows are bound by reading the weights.
@@ -153,11 +185,18 @@ fn report(args: &BenchArgs, device: &Device, job: &Job<'_>, timing: Timing) -> R
         print(row)?;
     } else {
         print(format_args!(
-            "{name:18}{dtype:6}{shape:20}{:12.2}{:12.2}  {speed}",
+            "{name:18}{dtype:6}{shape:20}{:12.2}{:12.2}  {speed}{arrangement}",
             timing.median, timing.best
         ))?;
     }
     Ok(())
+}
+
+struct Case {
+    workload: &'static Workload,
+    dtype: DType,
+    shape: Vec<usize>,
+    arrangement: Arrangement,
 }
 
 struct Job<'a> {
@@ -166,10 +205,31 @@ struct Job<'a> {
     op: Op,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(case: &'a Case, offset: usize) -> compute_core::Result<Self> {
+        let &Case {
+            workload,
+            dtype,
+            ref shape,
+            ref arrangement,
+        } = case;
+        arrangement.check(shape)?;
+        let request = Request {
+            dtype,
+            shape,
+            offset,
+            arrangement,
+        };
+        Ok(Self {
+            workload,
+            request,
+            op: (workload.build)(&request)?,
+        })
+    }
+
     /// Whether the operands of a dozen like it fit any card.
     fn is_small(&self) -> bool {
-        timing::bytes_moved(&self.op) <= 200 << 20
+        timing::bytes_moved(&self.op) <= 400 << 20
     }
 
     fn label(&self) -> (&'static str, DType, Shape) {
@@ -178,15 +238,30 @@ impl Job<'_> {
     }
 }
 
-/// Everything that was asked for, so that a bad request is refused before any timing starts.
-fn jobs<'a>(args: &'a BenchArgs, device: &Device) -> Result<Vec<Job<'a>>> {
+/// Those that the options name.
+fn cases(args: &BenchArgs, on_gpu: bool) -> Result<Vec<Case>> {
+    let is_arranged = &args.arrangement != Arrangement::PLAIN;
     let named = |workload: &Workload| args.op.iter().any(|name| name == workload.name);
-    let mut jobs = Vec::new();
+    let mut cases = Vec::new();
     let mut unused: Vec<&Shape> = args.shape.iter().collect();
     for workload in workloads().filter(|&it| named(it) || (args.op.is_empty() && it.by_default)) {
-        let fits = |shape: &Shape| workload.ranks.contains(&shape.0.len());
+        let takes_any = workload.sliced == Sliced::Largest && (named(workload) || is_arranged);
+        if is_arranged && !takes_any && named(workload) {
+            return Err(format!(
+                "{} takes no --permute, --broadcast or --axis",
+                workload.name
+            )
+            .into());
+        } else if is_arranged && !takes_any {
+            continue;
+        }
+        // Beside ops that take a shape of that rank, such as MxKxN, it is theirs.
+        let is_claimed =
+            |rank| workloads().any(|other| named(other) && other.ranks.contains(&rank));
+        let fits = |shape: &Shape| {
+            workload.ranks.contains(&shape.0.len()) || takes_any && !is_claimed(shape.0.len())
+        };
         unused.retain(|shape| !fits(shape));
-        let on_gpu = device.info().kind == DeviceKind::Gpu;
         let usual = if on_gpu {
             workload.gpu_shape
         } else {
@@ -210,15 +285,12 @@ fn jobs<'a>(args: &'a BenchArgs, device: &Device) -> Result<Vec<Job<'a>>> {
         }
         for &dtype in &args.dtype {
             for &shape in &shapes {
-                let request = Request {
+                let (shape, arrangement) = (shape.to_vec(), args.arrangement.clone());
+                cases.push(Case {
+                    workload,
                     dtype,
                     shape,
-                    offset: args.offset.into(),
-                };
-                jobs.push(Job {
-                    workload,
-                    request,
-                    op: (workload.build)(&request)?,
+                    arrangement,
                 });
             }
         }
@@ -227,6 +299,6 @@ fn jobs<'a>(args: &'a BenchArgs, device: &Device) -> Result<Vec<Job<'a>>> {
         Some(shape) => {
             Err(format!("no chosen op takes the shape {shape}; write RxC or MxKxN").into())
         }
-        None => Ok(jobs),
+        None => Ok(cases),
     }
 }

@@ -3,7 +3,7 @@
 use compute_core::op::{ActivationRounding, BlockFormat, Dequantize, QuantizedMatmul, philox};
 use compute_core::{DType, Op, Result, TensorSpec, f16};
 
-use super::workload::{Request, Workload};
+use super::workload::{Request, Sliced, Workload};
 
 /// For each format: its product, that with `_bits16` and `_bits8` rounding, and `_dequantize`.
 macro_rules! workloads {
@@ -27,7 +27,7 @@ macro_rules! workloads {
             name: $name,
             by_default: false,
             ranks: &[3],
-            sliced_sizes: 1,
+            sliced: Sliced::First(1),
             gpu_shape: &[1, 4096, 14336],
             cpu_shape: &[1, 1536, 576],
             build: |request| product(request, BlockFormat::$format, ActivationRounding::$rounding),

@@ -3,14 +3,14 @@
 use compute_core::op::Sort;
 use compute_core::{DType, Op, Result, TensorSpec};
 
-use super::workload::{Request, Workload};
+use super::workload::{Request, Sliced, Workload};
 
 pub const WORKLOADS: &[Workload] = &[
     Workload {
         name: "sort",
         by_default: false,
         ranks: &[2],
-        sliced_sizes: 1,
+        sliced: Sliced::First(1),
         gpu_shape: &[4096, 1024],
         cpu_shape: &[64, 1024],
         build: sort,
@@ -20,7 +20,7 @@ pub const WORKLOADS: &[Workload] = &[
         name: "top_k",
         by_default: false,
         ranks: &[3],
-        sliced_sizes: 1,
+        sliced: Sliced::First(1),
         gpu_shape: &[1, 128_256, 50],
         cpu_shape: &[1, 128_256, 50],
         build: top_k,

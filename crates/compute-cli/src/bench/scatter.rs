@@ -3,7 +3,7 @@
 use compute_core::op::{ScatterAlong, philox};
 use compute_core::{DType, Op, Result, TensorSpec};
 
-use super::workload::{Request, Workload};
+use super::workload::{Request, Sliced, Workload};
 
 pub const WORKLOADS: &[Workload] = &[
     // The shape is rows, columns, and the columns of the table. Each element has an index.
@@ -11,7 +11,7 @@ pub const WORKLOADS: &[Workload] = &[
         name: "scatter_add",
         by_default: false,
         ranks: &[3],
-        sliced_sizes: 1,
+        sliced: Sliced::First(1),
         gpu_shape: &[4096, 1024, 256],
         cpu_shape: &[64, 1024, 256],
         build: elements,
@@ -21,7 +21,7 @@ pub const WORKLOADS: &[Workload] = &[
         name: "index_add",
         by_default: false,
         ranks: &[3],
-        sliced_sizes: 0,
+        sliced: Sliced::First(0),
         gpu_shape: &[16384, 768, 8192],
         cpu_shape: &[512, 768, 256],
         build: rows,

@@ -1,7 +1,7 @@
 //! Makes sure that what was timed was the right computation. The contract itself is `check`'s job.
 
-use compute_core::op::{ActivationRounding, Operand, Precision};
-use compute_core::{Buffer, Op, Result, Scalar};
+use compute_core::op::{ActivationRounding, Precision, StridedCopy};
+use compute_core::{Buffer, Op, Result, Scalar, TensorSpec};
 
 use super::timing::Operands;
 use super::workload::{Request, Workload};
@@ -10,21 +10,20 @@ use super::workload::{Request, Workload};
 pub fn excess_error(
     workload: &Workload,
     request: &Request<'_>,
+    op: &Op,
     operands: &Operands,
 ) -> Result<Option<f64>> {
     let slice = workload.one_slice(request)?;
     let reference = compute_reference::device();
-    let inputs = (slice.inputs().iter().zip(&operands.inputs))
-        .map(|(input, buffer)| reference.upload(&last_bytes(input, buffer)?))
+    let inputs = (op.inputs().iter().zip(slice.inputs()).zip(&operands.inputs))
+        .map(|((whole, part), buffer)| reference.upload(&last_slice(whole, part, buffer)?))
         .collect::<Result<Vec<_>>>()?;
     let expected = reference.run_new(&slice, &inputs.iter().collect::<Vec<_>>())?;
 
     let y = &slice.outputs()[0];
     let (mut error, mut size) = (0.0, 0.0);
-    for (got, expected) in values(y, &operands.outputs[0])?
-        .into_iter()
-        .zip(values(y, &expected[0])?)
-    {
+    let got = last_slice(&op.outputs()[0], y, &operands.outputs[0])?;
+    for (got, expected) in values(y, &got).zip(values(y, &expected[0].to_vec()?)) {
         // Some functions are undefined for half of the random inputs.
         if !expected.is_finite() && (got == expected || got.is_nan() && expected.is_nan()) {
             continue;
@@ -40,17 +39,27 @@ pub fn excess_error(
     Ok((!within).then_some(relative))
 }
 
-fn last_bytes(operand: &Operand, buffer: &Buffer) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; operand.buffer_size()];
-    buffer.read(buffer.size() - bytes.len(), &mut bytes)?;
-    Ok(bytes)
+/// The bytes of a buffer in which `part` is the last corner of `whole`.
+fn last_slice(whole: &TensorSpec, part: &TensorSpec, buffer: &Buffer) -> Result<Vec<u8>> {
+    let (mut from, mut to) = (*whole.layout(), *part.layout());
+    for (axis, &size) in part.shape().iter().enumerate() {
+        let len = if to.strides()[axis] == 0 { 1 } else { size };
+        (from, to) = (
+            from.narrow(axis, whole.shape()[axis] - len, len)?,
+            to.narrow(axis, 0, len)?,
+        );
+    }
+    let [from, to] = [from, to].map(|layout| TensorSpec::new(whole.dtype(), layout));
+    let copy = buffer.device().alloc(part.buffer_size())?;
+    buffer
+        .device()
+        .run(&StridedCopy::new(from, to)?.into(), &[buffer], &[&copy])?;
+    copy.to_vec()
 }
 
-fn values(operand: &Operand, buffer: &Buffer) -> Result<Vec<f64>> {
-    let dtype = operand.dtype();
-    let bytes = last_bytes(operand, buffer)?;
-    let elements = bytes
-        .chunks(dtype.size())
-        .filter_map(|bytes| Scalar::from_bytes(dtype, bytes));
-    Ok(elements.map(Scalar::to_f64).collect())
+fn values(spec: &TensorSpec, bytes: &[u8]) -> impl Iterator<Item = f64> {
+    let elements = bytes.chunks(spec.dtype().size());
+    elements
+        .filter_map(|bytes| Scalar::from_bytes(spec.dtype(), bytes))
+        .map(Scalar::to_f64)
 }

@@ -1,7 +1,7 @@
 use std::any::Any;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, Weak};
 
 use crate::op::StridedCopy;
@@ -25,6 +25,10 @@ struct Shared<S: ?Sized> {
     last_writer: AtomicU64,
     /// 0, unless a replay has left it stale. Then it is the one thread that may still use it.
     stale_except_to: AtomicU64,
+    /// Whether its memory may be known outside the device.
+    is_exposed: AtomicBool,
+    /// The buffer whose memory it has, if it is an alias.
+    _origin: Option<Buffer>,
     storage: RwLock<S>,
 }
 
@@ -45,7 +49,18 @@ impl WeakBuffer {
 
 impl Buffer {
     pub(super) fn new<S: Storage>(device: &Device, storage: S) -> Self {
+        Self::with_origin(device, storage, None)
+    }
+
+    #[inline]
+    pub(super) fn with_origin<S: Storage>(
+        device: &Device,
+        storage: S,
+        origin: Option<Self>,
+    ) -> Self {
         let shared = Arc::new(Shared {
+            is_exposed: AtomicBool::new(false),
+            _origin: origin,
             device: device.clone(),
             size: storage.size(),
             writes: AtomicU64::new(0),
@@ -148,7 +163,16 @@ impl Buffer {
 
     /// Lends the backend's own storage, if it is an `S`. `inspect` must not use this buffer.
     pub fn with_storage<S: Storage, R>(&self, inspect: impl FnOnce(&S) -> R) -> Option<R> {
+        self.expose();
         self.lock_shared().downcast_ref().map(inspect)
+    }
+
+    pub(super) fn expose(&self) {
+        self.shared.is_exposed.store(true, Relaxed);
+    }
+
+    pub(super) fn is_exposed(&self) -> bool {
+        self.shared.is_exposed.load(Relaxed)
     }
 
     fn check_range(&self, transfer: &str, offset: usize, len: usize) -> Result<()> {

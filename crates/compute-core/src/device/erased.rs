@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::buffer::{AnyStorage, Buffer};
 use super::locking::{Few, with_call};
 use super::recording::Step;
+use super::{Overlap, Use};
 use crate::index_error::from_backend;
 use crate::{Backend, Call, Device, DeviceInfo, Error, MemoryStats, Op, Replay, Result, Steps};
 
@@ -13,6 +14,7 @@ pub(super) trait AnyBackend: Any + Send + Sync {
     fn info(&self) -> &DeviceInfo;
     fn owns(&self, storage: &AnyStorage) -> bool;
     fn alloc(&self, device: &Device, size: usize, zeroed: bool) -> Result<Buffer>;
+    fn alias(&self, buffer: &Buffer, op: &Op, overlap: Overlap) -> Option<Buffer>;
     fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()>;
     fn read(&self, buffer: &Buffer, offset: usize, bytes: &mut [u8]) -> Result<()>;
     fn supports(&self, op: &Op) -> bool;
@@ -49,6 +51,15 @@ impl<B: Backend> AnyBackend for B {
             B::alloc_for_overwrite
         };
         Ok(Buffer::new(device, allocate(self, size)?))
+    }
+
+    fn alias(&self, buffer: &Buffer, op: &Op, overlap: Overlap) -> Option<Buffer> {
+        let storage = Backend::alias(self, buffer.lock_shared().downcast_ref()?, op, overlap)?;
+        Some(Buffer::with_origin(
+            buffer.device(),
+            storage,
+            Some(buffer.clone()),
+        ))
     }
 
     fn write(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
@@ -131,6 +142,10 @@ impl<S: 'static> Steps<S> for &[Step] {
         self.iter().try_for_each(|step| {
             step.with_buffers(|inputs, outputs| with_call(&step.op, inputs, outputs, &mut *visit))
         })
+    }
+
+    fn uses(&self, call: usize) -> &[Use] {
+        &self[call].uses
     }
 }
 

@@ -9,7 +9,8 @@ impl Device {
     /// Runs `op`, with one buffer for each of [`Op::inputs`] and [`Op::outputs`], in their order.
     ///
     /// An operand whose layout the backend refuses goes through a contiguous copy on the device.
-    /// So does an input that shares its buffer with an output: it is read as it was before the op.
+    /// An input that shares its buffer with an output is read as it was before the op, through
+    /// such a copy unless a GPU can do without.
     /// An op that the backend lacks may run as simpler ones. No other op comes between these steps.
     ///
     /// # Errors
@@ -126,6 +127,9 @@ impl Device {
 
     #[cold]
     fn execute_route(&self, op: &Op, inputs: &[&Buffer], outputs: &[&Buffer]) -> Result<()> {
+        if let Some(inputs) = self.aliased(op, inputs, outputs) {
+            return self.submit(op, &inputs.iter().collect::<Few<_>>(), outputs);
+        }
         let place = |(index, buffer)| {
             let output = outputs.iter().position(|output| output == buffer);
             output.map_or(Place::Input(index), Place::Output)

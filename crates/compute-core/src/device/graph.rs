@@ -1,13 +1,16 @@
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::Mutex;
 
 use super::locking::Link;
 use super::recording::{Scope, Session, Step};
 use super::stale::Watched;
+use super::temporaries;
 use crate::index_error::{self, Deferred};
 use crate::{Buffer, Device, Error, Op, Replay, Result};
 
-/// A recorded sequence of ops; see [`Device::record`]. It keeps alive every buffer that they use.
+/// A recorded sequence of ops; see [`Device::record`]. It keeps alive every buffer that they use,
+/// except that results which nothing else holds share their memory.
 pub struct Graph {
     // Declared first, so that the backend's graph goes before the memory that it points to.
     native: Option<Box<dyn Replay>>,
@@ -15,6 +18,8 @@ pub struct Graph {
     /// The outputs that something other than the steps holds too.
     shared_outputs: Vec<Buffer>,
     watched: Watched,
+    /// Held by the replay that goes step by step through the graph's own temporaries.
+    temporaries: Mutex<()>,
     device: Device,
 }
 
@@ -64,7 +69,8 @@ impl Device {
 impl Graph {
     fn new(session: Session) -> Result<Self> {
         let device = session.handle.clone();
-        let (steps, watched) = session.close()?;
+        let (mut steps, watched) = session.close()?;
+        temporaries::share(&mut steps);
         let native = if steps.is_empty() {
             None
         } else {
@@ -75,6 +81,7 @@ impl Graph {
             shared_outputs: shared_outputs(&steps),
             steps,
             watched,
+            temporaries: Mutex::default(),
             device,
         })
     }
@@ -106,8 +113,15 @@ impl Graph {
     }
 
     fn replay_steps(&self) -> Result<()> {
+        match self.temporaries.try_lock() {
+            Ok(_own) if !self.device.is_recording() => self.submit(&self.steps),
+            _ => self.submit(&temporaries::renewed(&self.device, &self.steps)?),
+        }
+    }
+
+    fn submit(&self, steps: &[Step]) -> Result<()> {
         let mut deferred = Deferred::default();
-        for parts in self.steps.chunk_by(|_, next| next.is_joined) {
+        for parts in steps.chunk_by(|_, next| next.is_joined) {
             deferred.step(match parts {
                 [step] => step.with_buffers(|x, y| self.device.submit(&step.op, x, y)),
                 _ => self.device.submit_sequence(&links(parts)),

@@ -3,12 +3,14 @@ mod erased;
 mod execute;
 mod graph;
 mod locking;
+mod overlap;
 mod recording;
 mod route;
 mod sequence;
 mod stale;
 mod stealing;
 mod stray;
+mod temporaries;
 
 use std::any::Any;
 use std::fmt;
@@ -19,7 +21,9 @@ use std::time::Duration;
 pub use buffer::Buffer;
 use erased::AnyBackend;
 pub use graph::Graph;
+pub use overlap::Overlap;
 use recording::Recordings;
+pub use temporaries::Use;
 
 use crate::op::{Distribution, Fill, Random};
 use crate::{
@@ -111,7 +115,9 @@ impl Device {
         if !self.erased().owns(&storage) {
             return Err(erased::foreign());
         }
-        Ok(Buffer::new(self, storage))
+        let buffer = Buffer::new(self, storage);
+        buffer.expose();
+        Ok(buffer)
     }
 
     /// Waits for all work so far, of every thread.

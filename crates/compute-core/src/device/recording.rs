@@ -7,14 +7,18 @@ use super::locking::Link;
 use super::stale::Watched;
 use super::stealing::Markers;
 use super::stray::{Recorder, Strays};
+use super::temporaries::Use;
 use crate::{Buffer, Caller, Device, Error, Op, Result};
 
+#[derive(Clone)]
 pub(super) struct Step {
     pub(super) op: Op,
     /// Those of its inputs, then of its outputs.
     pub(super) buffers: Vec<Buffer>,
     /// Whether it and the step before are parts of one op, which nothing may come between.
     pub(super) is_joined: bool,
+    /// One for each buffer, once it is in a graph.
+    pub(super) uses: Vec<Use>,
 }
 
 impl Step {
@@ -211,6 +215,7 @@ impl Device {
             op: (*op).clone(),
             buffers: buffers.iter().map(|&buffer| buffer.clone()).collect(),
             is_joined: place > 0,
+            uses: Vec::new(),
         };
         self.tell_recordings(
             |own| own.steps.extend(links.iter().enumerate().map(step)),

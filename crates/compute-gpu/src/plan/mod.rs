@@ -20,6 +20,7 @@ mod dequantize;
 mod divisor;
 mod draw;
 mod elementwise;
+mod fused;
 mod gated;
 mod gather;
 mod gather_along;
@@ -50,6 +51,7 @@ mod unary;
 mod upsample;
 
 use compute_core::{Op, Result};
+pub(crate) use fused::{Fused, Step};
 pub(crate) use gemm::plan_gemm;
 use matmul::{conv, quantized};
 pub(crate) use module::{Module, PRELUDE};
@@ -79,7 +81,7 @@ macro_rules! families {
 
         /// Modules that between them cover every family, dtype and kind of specialisation.
         pub(crate) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
-            let mut modules = Vec::new();
+            let mut modules = vec![fused::sample_module()];
             $($(modules.extend($module::$samples(abilities));)?)*
             modules
         }
@@ -121,6 +123,18 @@ families! {
     UnaryInPlace => unary::{supports_in_place, plan_in_place},
     Upsample => upsample::{supports, plan},
     WideningMatmul => matmul::{supports_widening, plan_widening},
+}
+
+/// Whether an output may have the very elements of an input: each is read, once, by the block that
+/// then writes it.
+pub(crate) fn runs_in_place(op: &Op) -> bool {
+    let is_one_segment = || op.outputs()[0].shape().last() <= Some(&rows::WIDEST_IN_PLACE);
+    match op {
+        Op::Binary(_) | Op::BinaryInPlace(_) | Op::Cast(_) | Op::Compare(_) | Op::Gated(_) => true,
+        Op::IntegerBinary(_) | Op::Select(_) | Op::Unary(_) => true,
+        Op::Norm(_) | Op::Softmax(_) => is_one_segment(),
+        _ => false,
+    }
 }
 
 /// Adds to `plan` the commands that run a supported op on these buffers.

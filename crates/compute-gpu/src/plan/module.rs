@@ -1,11 +1,14 @@
 //! Kernel sources, and the bounded set of ways in which each is compiled.
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
+use std::sync::Mutex;
 
 use compute_core::{DType, Scalar};
 
 use crate::abilities::TileUnit;
+use crate::parallel::lock;
 
 /// The source that comes before every kernel of ours, and before a user's if they want it.
 pub(crate) const PRELUDE: &str = concat!(
@@ -166,6 +169,23 @@ pub(crate) struct Module {
 }
 
 impl Module {
+    /// The module with `text` before its family's files. Like its machine code, it is kept for good.
+    pub(crate) fn after(self, text: String) -> Self {
+        static MADE: Mutex<BTreeMap<(&str, String), &Source>> = Mutex::new(BTreeMap::new());
+        let source = *lock(&MADE)
+            .entry((self.source.name, text))
+            .or_insert_with_key(|(_, text)| {
+                let files = [&[&*text.clone().leak()], self.source.files]
+                    .concat()
+                    .leak();
+                Box::leak(Box::new(Source {
+                    files,
+                    ..*self.source
+                }))
+            });
+        Self { source, ..self }
+    }
+
     pub(crate) fn family(&self) -> &'static str {
         self.source.name
     }

@@ -96,7 +96,12 @@ impl Runtime {
 
     pub(super) fn run(&'static self, mut call: Call<'_, Memory>) -> Result<()> {
         let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
-        self.prepare(&mut call, &mut scratch, &mut plan)?;
+        self.prepare(
+            call.op(),
+            &self.regions(&mut call)?,
+            &mut scratch,
+            &mut plan,
+        )?;
         let mut queue = |stream: &mut Stream| {
             self.log_call(stream, &mut call, scratch.report.take())?;
             // SAFETY: the caller's buffers and the scratch are alive until the work is queued, and
@@ -122,14 +127,9 @@ impl Runtime {
         self.with_stream(|stream| unsafe { stream.queue(&mut plan) }.map(drop))
     }
 
-    /// Adds a call to `plan`, and loads what it needs.
+    /// Those of a call's inputs, then of its outputs.
     #[inline]
-    pub(super) fn prepare(
-        &self,
-        call: &mut Call<'_, Memory>,
-        scratch: &mut Scratch,
-        plan: &mut Plan,
-    ) -> Result<()> {
+    pub(super) fn regions(&self, call: &mut Call<'_, Memory>) -> Result<SmallVec<[Region; 6]>> {
         let op = call.op();
         let mut regions = SmallVec::<[Region; 6]>::new();
         for (operand, memory) in op.inputs().iter().zip(call.inputs()) {
@@ -138,6 +138,18 @@ impl Runtime {
         for (operand, memory) in op.outputs().iter().zip(call.outputs()) {
             regions.push(self.region(op, operand, memory)?);
         }
+        Ok(regions)
+    }
+
+    /// Adds an op to `plan`, and loads what it needs.
+    #[inline]
+    pub(super) fn prepare(
+        &self,
+        op: &Op,
+        regions: &[Region],
+        scratch: &mut Scratch,
+        plan: &mut Plan,
+    ) -> Result<()> {
         let (inputs, outputs) = regions.split_at(op.inputs().len());
         let first = plan.commands.len();
         match op {
@@ -175,7 +187,7 @@ impl Runtime {
     }
 
     #[inline]
-    fn load_kernels(&self, commands: &mut [Command]) -> Result<()> {
+    pub(super) fn load_kernels(&self, commands: &mut [Command]) -> Result<()> {
         for command in commands {
             if let Command::Launch(launch) = command {
                 launch.function = Some(self.function(launch.module, launch.entry)?);

@@ -14,7 +14,7 @@ use super::execute::Scratch;
 use super::retired::Retired;
 use super::{Memory, Runtime, Stream};
 use crate::driver::Handle;
-use crate::plan::Plan;
+use crate::plan::{Fused, Plan, Step};
 
 /// Core's graph keeps the buffers and ops alive, and drops this before them.
 struct NativeGraph {
@@ -45,6 +45,30 @@ impl Runtime {
         }
     }
 
+    fn prepare_steps(
+        &self,
+        mut steps: &[Step],
+        scratch: &mut Scratch,
+        plan: &mut Plan,
+    ) -> Result<()> {
+        while !steps.is_empty() {
+            let (taken, alone) = match Fused::first_of(steps) {
+                Some(fused) => {
+                    let first = plan.commands.len();
+                    fused.plan(scratch, plan)?;
+                    self.load_kernels(&mut plan.commands[first..])?;
+                    (fused.steps, fused.left_over)
+                }
+                None => (1, vec![0]),
+            };
+            for Step { op, regions, .. } in alone.into_iter().map(|number| &steps[number]) {
+                self.prepare(op, regions, scratch, plan)?;
+            }
+            steps = &steps[taken..];
+        }
+        Ok(())
+    }
+
     pub(super) fn build_graph(
         &'static self,
         steps: &dyn Steps<Memory>,
@@ -54,11 +78,18 @@ impl Runtime {
         }
         let _span = tracing::debug_span!("build_graph", device = self.id()).entered();
         let (mut scratch, mut plan) = (Scratch::new(self), Plan::default());
-        let mut flow = Flow::default();
+        let (mut flow, mut calls) = (Flow::default(), Vec::new());
         steps.for_each(&mut |mut call| {
             flow.add(&mut call);
-            self.prepare(&mut call, &mut scratch, &mut plan)
+            let (op, uses) = (call.op().clone(), steps.uses(calls.len()).to_vec());
+            calls.push(Step {
+                op,
+                regions: self.regions(&mut call)?,
+                uses,
+            });
+            Ok(())
         })?;
+        self.prepare_steps(&calls, &mut scratch, &mut plan)?;
         let flow = GraphFlow::new(flow, scratch.report.take());
 
         let mut handle = None;

@@ -20,6 +20,8 @@ pub(crate) struct Memory {
     class: Option<usize>,
     /// Tells it from the earlier and later owners of its address.
     serial: u64,
+    /// Whether it is a second handle to a block of the pool, or to borrowed memory.
+    is_alias: bool,
 }
 
 impl Memory {
@@ -30,6 +32,15 @@ impl Memory {
             size,
             class: None,
             serial: lock(&owner.pool).tick(),
+            is_alias: false,
+        }
+    }
+
+    /// The same memory, which the alias does not keep.
+    pub(super) fn alias(&self) -> Self {
+        Self {
+            is_alias: true,
+            ..*self
         }
     }
 
@@ -82,6 +93,9 @@ impl Storage for Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        if self.is_alias {
+            return;
+        }
         self.owner.watch.note_drop(self.serial);
         if let Some(class) = self.class {
             lock(&self.owner.pool).release(class, self.address);
@@ -106,6 +120,7 @@ impl Runtime {
             size,
             class: Some(class),
             serial: pool.tick(),
+            is_alias: false,
         };
         let mut pool = lock(&self.pool);
         if let Some(address) = pool.take(class) {

@@ -19,9 +19,11 @@ mod vendor_blas;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
+use crate::plan;
 use bad_index::{Reports, Watch};
 use compute_core::{
-    Backend, Call, Device, DeviceInfo, Error, GpuInfo, MemoryStats, Op, Replay, Result, Steps,
+    Backend, Call, Device, DeviceInfo, Error, GpuInfo, MemoryStats, Op, Overlap, Replay, Result,
+    Steps,
 };
 pub(crate) use memory::Memory;
 use modules::Modules;
@@ -150,6 +152,10 @@ impl Backend for Gpu {
 
     fn build_graph(&self, steps: &dyn Steps<Memory>) -> Result<Option<Box<dyn Replay>>> {
         self.0.build_graph(steps)
+    }
+
+    fn alias(&self, storage: &Memory, op: &Op, overlap: Overlap) -> Option<Memory> {
+        (overlap == Overlap::None || plan::runs_in_place(op)).then(|| storage.alias())
     }
 
     fn memory_stats(&self) -> Result<Option<MemoryStats>> {

@@ -23,6 +23,9 @@ pub(super) const SOURCE: &str = concat!(
     include_str!("../../../kernels/segments.hip"),
 );
 
+/// No card cuts a row this wide into segments, whose blocks may read each other's.
+pub(super) const WIDEST_IN_PLACE: usize = 4096;
+
 /// `MOST_SEGMENTS_TOGETHER` of segments.hip.
 const MOST_SEGMENTS_TOGETHER: usize = 512;
 /// The largest summary of a segment is four f64.
@@ -130,6 +133,7 @@ pub(super) fn plan<A: Pod, const COUNT: usize>(
         return Ok(());
     }
 
+    debug_assert!(width > WIDEST_IN_PLACE);
     let words = Layout::contiguous(&[count * segments * SUMMARY_WORDS])?;
     let summaries = planner.scratch_view(DType::I64, &words)?;
     rows.summaries = summaries.address();

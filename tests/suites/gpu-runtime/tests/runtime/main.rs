@@ -12,7 +12,9 @@ mod harness;
 
 mod cache;
 mod custom;
+mod fusion;
 mod graphs;
+mod in_place;
 mod interop;
 mod lifecycle;
 mod memory;
