@@ -34,22 +34,42 @@ struct Share {
     u32 start, first, width;
     Real held[EACH];
 
+    // Visits what is held, present or not.
     template <class Visit> DEVICE void for_each(Visit visit) {
         UNROLL for (u32 group = 0; group < EACH; group += N) {
             if (group * arguments.lanes >= arguments.width.whole) break;
-            UNROLL for (u32 i = 0; i < N; i++) visit(held[group + i], first + group * arguments.lanes + i);
+            UNROLL for (u32 i = 0; i < N; i++) visit(held[group + i]);
+        }
+    }
+
+    // Visits each group with its first column and how many it has. That is a constant for whole ones,
+    // whose accesses then need no branches.
+    template <class Visit> DEVICE void for_each_group(Visit visit) {
+        UNROLL for (u32 group = 0; group < EACH; group += N) {
+            u32 column = first + group * arguments.lanes;
+            if (column + N <= width) visit(held + group, column, N);
+            else if (column < width) visit(held + group, column, width - column);
         }
     }
 
     DEVICE T *at(u32 column) const { return arguments.walk.image[0].at<T>(start + column * arguments.pitch); }
 
     DEVICE void read(Real factor, Real absent) {
-        for_each([&](Real &value, u32 column) { value = column < width ? widen(*at(column)) * factor : absent; });
+        UNROLL for (u32 i = 0; i < EACH; i++) held[i] = absent;
+        for_each_group([&](Real *values, u32 column, u32 count) INLINE {
+            T elements[N];
+            UNROLL for (u32 i = 0; i < N; i++) elements[i] = *at(column + least(i, count - 1));
+            UNROLL for (u32 i = 0; i < N; i++) values[i] = i < count ? widen(elements[i]) * factor : absent;
+        });
     }
 
-    template <class Result> DEVICE void write(Result result) {
-        for_each([&](Real value, u32 column) {
-            if (column < width) *at(column) = narrow<T>(result(value, column));
+    // `finish(values, column, count)` makes a group's results.
+    template <class Finish> DEVICE void write(Finish finish) {
+        for_each_group([&](Real *values, u32 column, u32 count) INLINE {
+            finish(values, column, count);
+            UNROLL for (u32 i = 0; i < N; i++) {
+                if (i < count) *at(column + i) = narrow<T>(values[i]);
+            }
         });
     }
 
@@ -59,42 +79,54 @@ struct Share {
         if (arguments.stage == FINISH) return {};
         auto sums_at = [&](Real scale, Real pivot) {
             Sums sums = {0, 0};
-            for_each([&](Real value, u32 column) {
-                Real d = column < width ? multiply_add(value, scale, -pivot) : 0;
-                sums = {sums.plain + d, multiply_add(d, d, sums.squares)};
+            for_each_group([&](const Real *values, u32, u32 count) INLINE {
+                Real deviations[N];
+                UNROLL for (u32 i = 0; i < N; i++) deviations[i] = i < count ? multiply_add(values[i], scale, -pivot) : 0;
+                add_to(sums, deviations);
             });
             return lane_sums(sums, arguments.lanes);
         };
         Sums first = {0, 0};
-        for_each([&](Real value, u32) { first = {first.plain + value, multiply_add(value, value, first.squares)}; });
+        for_each([&](Real value) { first = {first.plain + value, multiply_add(value, value, first.squares)}; });
         return settle((Real)1 / greatest(width, 1u), arguments.centred, lane_sums(first, arguments.lanes), sums_at);
     }
 
     DEVICE void finish(Moments, Moments row, u64 first_column) {
         Real factor = inverse_root(row.variance + arguments.scale_or_eps * row.scale * row.scale), shift = -row.mean * factor;
-        const Parameter *weight = arguments.weight, *bias = arguments.bias;
-        for_each([&](Real &value, u32) { value = multiply_add(multiply_add(value, row.scale, -row.pivot), factor, shift); });
-        // No load has a condition, so all are under way together.
-        auto parameter = [&](const Parameter *all, u32 column) { return widen(load_global(all + first_column + least(column, width - 1))); };
-        if (weight && bias) for_each([&](Real &value, u32 column) { value = multiply_add(value, parameter(weight, column), parameter(bias, column)); });
-        else if (weight) for_each([&](Real &value, u32 column) { value *= parameter(weight, column); });
-        else if (bias) for_each([&](Real &value, u32 column) { value += parameter(bias, column); });
-        write([](Real value, u32) { return value; });
+        write([&](Real *values, u32 column, u32 count) INLINE {
+            Real weights[N], biases[N];
+            auto load = [&](const Parameter *all, Real absent, Real *own) INLINE {
+                UNROLL for (u32 i = 0; i < N; i++) own[i] = absent;
+                if (!all) return;
+                all += first_column + column;
+                if (count == N && !misalignment(all)) {
+                    UNROLL for (u32 i = 0; i < N; i += per_vector<Parameter>) unpack<Parameter>(load_global_vector(all + i), own + i);
+                    return;
+                }
+                UNROLL for (u32 i = 0; i < N; i++) own[i] = widen(load_global(all + least(i, count - 1)));
+            };
+            load(arguments.weight, 1, weights), load(arguments.bias, -0.0f, biases);
+            UNROLL for (u32 i = 0; i < N; i++) {
+                values[i] = multiply_add(multiply_add(multiply_add(values[i], row.scale, -row.pivot), factor, shift), weights[i], biases[i]);
+            }
+        });
     }
 #else
     DEVICE Mass measure() {
         read(arguments.scale_or_eps, -infinity());
         Real largest = -infinity(), sum = 0;
-        for_each([&](Real value, u32) { largest = larger(largest, value); });
+        for_each([&](Real value) { largest = larger(largest, value); });
         largest = wave_largest(largest, arguments.lanes);
         Real subtracted = baseline(largest);
-        for_each([&](Real &value, u32) { sum += value = exponential(value - subtracted); });
+        for_each([&](Real &value) { sum += value = exponential(value - subtracted); });
         return {largest, wave_sum(sum, arguments.lanes)};
     }
 
     DEVICE void finish(Mass own, Mass row, u64) {
         Real factor = row.sum == 0 ? 0 : exponential(own.largest - baseline(row.largest)) / row.sum;
-        write([&](Real value, u32) { return value * factor; });
+        write([&](Real *values, u32, u32) INLINE {
+            UNROLL for (u32 i = 0; i < N; i++) values[i] *= factor;
+        });
     }
 #endif
 };
@@ -102,20 +134,21 @@ struct Share {
 extern "C" __global__ void __launch_bounds__(BRICK_THREADS) brick_rows(RowsArguments arguments) {
     const Walk<2> &walk = arguments.walk;
     const u32 lanes = arguments.lanes, lane = threadIdx.x & (lanes - 1), own_row = threadIdx.x / lanes;
-    fill_tables(walk);
+    make_lists(walk);
     await_earlier_kernels();
     for (u32 block = blockIdx.x; block < walk.grid.bricks; block += gridDim.x) {
-        if (block != blockIdx.x) __syncthreads();
+        __syncthreads();
         // The second reading goes backwards, to start on what is still cached.
         Corner<4> corner = walk.grid.locate<4>(arguments.stage == FINISH ? walk.grid.bricks - 1 - block : block);
         walk.image[0].fill(corner.distance[1], corner.ends);
         await_images();
         KEEP_ROLLED for (u32 first = 0; first < arguments.rows.steps; first += BRICK_THREADS / lanes) {
-            u32 place[1] = {walk.image[0].origin(corner.distance[1])};
-            i64 row = corner.distance[2];
-            bool exists = arguments.rows.advance(first + own_row, corner.ends, row, place);
+            Offset<1> offset = arguments.rows.at<1>(first + own_row);
+            u64 row = corner.distance[2] + offset.distance;
+            bool exists = first + own_row < arguments.rows.steps && !(offset.missing_at & corner.ends);
             if (!wave_any(exists)) continue;
-            Share share = {arguments, place[0], lane * N, exists ? arguments.width.at(corner.ends) : 0};
+            u32 start = walk.image[0].origin(corner.distance[1]) + offset.place[0];
+            Share share = {arguments, start, lane * N, exists ? arguments.width.at(corner.ends) : 0};
             Summary own = share.measure();
             if (!exists) continue;
             if (arguments.stage == MEASURE) {

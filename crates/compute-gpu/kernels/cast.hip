@@ -1,6 +1,6 @@
 // Casts, by the rules of `compute_core::Scalar`. A pair of dtypes that models use is compiled on its
 // own, as FROM_DTYPE and TO_DTYPE. With ANY_PAIR, one kernel does all the others element by element.
-// A thread takes a chunk at a time (see elementwise.hip): eight elements, or one with ANY_PAIR.
+// A thread takes a chunk at a time (see elementwise.hip): up to eight elements, or one with ANY_PAIR.
 
 template <class E> constexpr bool is_integer =
     is_same<E, u8> || is_same<E, u32> || is_same<E, i16> || is_same<E, i32> || is_same<E, i64>;
@@ -93,15 +93,15 @@ extern "C" __global__ void __launch_bounds__(256) cast(CastArguments arguments) 
 
 typedef Dtype<FROM_DTYPE>::Type From;
 typedef Dtype<TO_DTYPE>::Type To;
-constexpr int N = 8;
+constexpr int N = BRICKS ? per_vector<To> : 8;
 
 extern "C" __global__ void __launch_bounds__(256) cast(CastArguments arguments) {
     const Walk<2> &walk = arguments.walk;
     for_each_chunk<To, N>(walk, [&](const Chunk<N, 2> *chunk) {
         Input<From, N> x;
         x.fetch(walk, *chunk, 1);
-        float values[N];
-        UNROLL for (int i = 0; i < N / per_vector<From>; i++) unpack<From>(x.part(i), values + i * per_vector<From>);
+        float values[8];
+        UNROLL for (int i = 0; i * per_vector<From> < N; i++) unpack<From>(x.part(i), values + i * per_vector<From>);
         Vector y[N / per_vector<To>];
         UNROLL for (int i = 0; i < N / per_vector<To>; i++) y[i] = pack<To>(values + i * per_vector<To>);
         store<To>(walk, *chunk, y);

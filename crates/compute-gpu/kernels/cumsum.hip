@@ -1,6 +1,8 @@
 // Running sums of rows with any strides. As in reduce.hip, a block takes `rows_per_block` rows, and
 // the threads of a row are its "lanes". They take a "tile" of it at a time, EACH neighbouring elements
-// each. Long rows are cut into segments, whose totals a first launch finds.
+// each. Long rows are cut into segments. A block publishes its segment's total, waits for those before
+// it, and reads the segment again from the cache. Blocks take segments in the order in which they ask
+// for them, so none waits for one that has yet to start.
 
 typedef Dtype<DTYPE>::Type T;
 typedef NumberOf<T> Number;
@@ -9,16 +11,35 @@ typedef Dtype<is_integer<T> ? 4 : 9>::Type Wide;
 
 constexpr u32 THREADS = 256, N = per_vector<T>, EACH = N < 8 ? 8 : N;
 
+// It starts with all bits set. Each word holds half of the value, and so shows by itself whether it has arrived.
+struct Total {
+    u64 halves[2];
+
+    DEVICE volatile u64 GLOBAL *words() { return (volatile u64 GLOBAL *)halves; }
+
+    DEVICE void publish(Wide value) {
+        words()[0] = (u32)bit_cast<u64>(value);
+        words()[1] = bit_cast<u64>(value) >> 32;
+    }
+
+    DEVICE Wide await() {
+        for (;;) {
+            u64 low = words()[0], high = words()[1];
+            if (!((low | high) >> 32)) return bit_cast<Wide>(high << 32 | low);
+        }
+    }
+};
+
 // Strides are in bytes.
 struct CumsumArguments {
     Nest<2> rows;  // where each starts in x and y
     const u8 *x;
     u8 *y;
-    Wide *totals;  // [row][segment]
+    Total *totals;    // [row][segment]
+    u64 *last_taken;  // a block's number; it starts at -1
     i64 x_step, y_step;
     u64 width, segments, segment_width, blocks;
     u32 rows_per_block, threads_along_rows;
-    u32 finds_totals, padding;
 };
 
 // The sums of a value over the lanes before this one, and over all.
@@ -73,18 +94,26 @@ DEVICE void store_sums(u8 *first, i64 step, u32 count, const Number *sums) {
 extern "C" __global__ void __launch_bounds__(THREADS) cumsum(CumsumArguments arguments) {
     __shared__ Number of_tiles[THREADS];
     __shared__ Wide of_segments[THREADS];
+    __shared__ u64 taken;
     await_earlier_kernels();
     u32 rows = arguments.rows_per_block, lanes = THREADS / rows, next_lane = arguments.threads_along_rows ? 1 : rows;
     u32 lane = threadIdx.x / next_lane % lanes, row_in_block = arguments.threads_along_rows ? threadIdx.x / lanes : threadIdx.x % rows;
 
     for (u64 block = blockIdx.x; block < arguments.blocks; block += gridDim.x) {
-        // The first launch goes backwards, so that the second starts on what is still cached.
-        u64 row = arguments.finds_totals ? arguments.blocks - 1 - block : block, segment = divide(row, arguments.segments);
+        u64 row = block;
+        if (arguments.segments > 1) {
+            __syncthreads();
+            if (threadIdx.x == 0) taken = atomicAdd(arguments.last_taken, 1ull) + 1;
+            __syncthreads();
+            row = taken;
+        }
+        u64 segment = divide(row, arguments.segments);
         row = row * rows + row_in_block;
         bool exists = row < arguments.rows.steps;
         i64 distance[2] = {};
         arguments.rows.advance(row, distance);
-        Wide *totals = arguments.totals + row * arguments.segments, carried = empty_sum<Wide>();
+        Total *totals = arguments.totals + row * arguments.segments;
+        Wide carried = empty_sum<Wide>();
         u64 start = segment * arguments.segment_width, end = least(start + arguments.segment_width, arguments.width);
         auto count_at = [&](u64 column) { return exists && column < end ? (u32)least<u64>(end - column, EACH) : 0; };
         auto own_sums = [&](u64 column, Number *sums) {
@@ -94,19 +123,15 @@ extern "C" __global__ void __launch_bounds__(THREADS) cumsum(CumsumArguments arg
             UNROLL for (u32 i = 1; i < EACH; i++) sums[i] = plus(sums[i - 1], sums[i]);
         };
         Number sums[EACH];
-        if (arguments.finds_totals) {
+        if (arguments.segments > 1) {
             for (u64 column = start + lane * EACH; column < end; column += lanes * EACH) {
                 own_sums(column, sums);
                 carried = plus(carried, (Wide)sums[EACH - 1]);
             }
             carried = scan_lanes(carried, next_lane, next_lane * lanes, of_segments).total;
-            if (exists && lane == 0) store_global(totals + segment, carried);
-            continue;
-        }
-        if (segment > 0) {
-            _Pragma("unroll 4") for (u64 earlier = lane; earlier < (exists ? segment : 0); earlier += lanes) {
-                carried = plus(carried, load_global(totals + earlier));
-            }
+            if (exists && lane == 0) totals[segment].publish(carried);
+            carried = empty_sum<Wide>();
+            for (u64 earlier = lane; exists && earlier < segment; earlier += lanes) carried = plus(carried, totals[earlier].await());
             carried = scan_lanes(carried, next_lane, next_lane * lanes, of_segments).total;
         }
         for (u64 tile = start; tile < end; tile += lanes * EACH) {

@@ -2,7 +2,7 @@
 // along the innermost axis, cut where the output is aligned. Neighbouring threads take neighbouring
 // chunks, and the grid loops over those that are left.
 
-constexpr int MAX_OUTER_AXES = 7;
+constexpr int MAX_OUTER_AXES = 7, SMALL_AXES = 4;
 // Chunks that a thread loads before it uses any.
 constexpr int IN_FLIGHT = CHUNKS;
 
@@ -20,6 +20,8 @@ template <int Count> struct Walk {
     u32 outer_axes;
     u32 plain;  // whether all operands are padded, and run through memory along their one axis
     u64 size[MAX_OUTER_AXES];
+    // For a walk whose positions fit 32 bits, its row's chunks and its first outer sizes. Otherwise zeros.
+    Divisor small[SMALL_AXES];
     Operand operand[Count];
 };
 
@@ -37,21 +39,37 @@ template <int N, int Count> struct Chunk {
             UNROLL for (int i = 0; i < Count; i++) position[i] = index * N - misalignment(output.address) / sizeof(Output) % N;
             return;
         }
+        if (walk.small[0].value) return locate_in<Output, i32>(walk, index);
+        locate_in<Output, i64>(walk, index);
+    }
+
+    template <class Output, class Position> DEVICE void locate_in(const Walk<Count> &walk, u64 index) {
+        const Operand &output = walk.operand[0];
         bool exists = index < walk.chunks;
-        UNROLL for (int i = 0; i < Count; i++) position[i] = 0;
-        if (walk.outer_axes) {
+        Position own[Count] = {};
+        auto advance = [&](u32 axis, Position along) {
+            UNROLL for (int i = 0; i < Count; i++) own[i] += along * (Position)walk.operand[i].stride[axis];
+        };
+        if constexpr (sizeof(Position) == 4) {
+            u32 row = exists ? (u32)index : 0;
+            index = walk.small[0].take(row);
+            UNROLL for (u32 axis = 0; axis < SMALL_AXES; axis++) {
+                if (axis + 1 < SMALL_AXES && axis + 1 < walk.outer_axes) advance(axis, walk.small[axis + 1].take(row));
+                else {
+                    advance(axis, row);
+                    break;
+                }
+            }
+        } else if (walk.outer_axes) {
             u64 row = index;
             index = divide(row, walk.chunks_per_row);
-            KEEP_ROLLED for (u32 axis = 0; axis < walk.outer_axes; axis++) {
-                i64 along = axis + 1 == walk.outer_axes ? row : divide(row, walk.size[axis]);
-                UNROLL for (int i = 0; i < Count; i++) position[i] += along * walk.operand[i].stride[axis];
-            }
+            KEEP_ROLLED for (u32 axis = 0; axis < walk.outer_axes; axis++) advance(axis, axis + 1 == walk.outer_axes ? row : divide(row, walk.size[axis]));
         }
-        u32 lead = N > 1 && output.step == 1 ? misalignment((Output *)output.address + position[0]) / sizeof(Output) % N : 0;
-        i64 column = (i64)index * N - lead;
-        begin = (int)greatest<i64>(-column, 0);
-        end = exists ? (int)least<i64>((i64)walk.width - column, N) : 0;
-        UNROLL for (int i = 0; i < Count; i++) position[i] += column * walk.operand[i].step;
+        u32 lead = N > 1 && output.step == 1 ? misalignment((Output *)output.address + own[0]) / sizeof(Output) % N : 0;
+        Position column = (Position)index * N - (Position)lead;
+        begin = (int)greatest<Position>(-column, 0);
+        end = exists ? (int)least<Position>((Position)walk.width - column, N) : 0;
+        UNROLL for (int i = 0; i < Count; i++) position[i] = own[i] + column * (Position)walk.operand[i].step;
     }
 
     DEVICE bool is_whole() const { return begin == 0 && end == N; }

@@ -46,7 +46,7 @@ template <int Code> struct Value {
 #define TYPE(dtype) Value<dtype>::T
 #define OPTION(dtype, number) bit_cast<Scalar<Value<dtype>::Real>>(arguments.options[number]).value
 #define COMPUTE(to, dtype, result) \
-    auto v##to = Value<dtype>::of((u32)arguments.zero, [&](int i) __attribute__((always_inline)) { return result; });
+    auto v##to = Value<dtype>::of((u32)arguments.zero, [&](int i) INLINE { return result; });
 
 #define FETCH(to, dtype, operand) Input<TYPE(dtype), N> input##to; input##to.fetch(walk, *chunk, operand);
 #define LOAD(to, dtype) auto v##to = Value<dtype>::loaded(input##to);
@@ -59,5 +59,5 @@ template <int Code> struct Value {
 
 extern "C" __global__ void __launch_bounds__(256) fused(FusedArguments arguments) {
     const Walk<OPERANDS> &walk = arguments.walk;
-    for_each_chunk<TYPE(FIRST_OUTPUT), N>(walk, [&](const Chunk<N, OPERANDS> *chunk) __attribute__((always_inline)) { STEPS });
+    for_each_chunk<TYPE(FIRST_OUTPUT), N>(walk, [&](const Chunk<N, OPERANDS> *chunk) INLINE { STEPS });
 }

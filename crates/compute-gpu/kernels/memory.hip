@@ -4,6 +4,9 @@
 // memory, and it may cut a struct's access in pieces. These move a T whole, if its size is a
 // power of two, and take no other memory.
 
+// For a lambda whose arguments must stay in registers.
+#define INLINE __attribute__((always_inline))
+
 #if ON_AMD
 
 #define GLOBAL __attribute__((address_space(1)))

@@ -29,6 +29,21 @@ template <bool Sums> DEVICE Partial combine(Partial a, Partial b) {
     return {second ? b.value : a.value, second ? b.index : a.index};
 }
 
+// Takes terms in their order, so that the first of equal ones stays.
+template <bool Sums> struct Fold {
+    Number value = of_no_terms<Sums>().value;
+    u32 index = 0;
+
+    DEVICE void take(Number term, u32 place, bool mirrors) {
+        if (Sums) value = plus(value, term);
+        else {
+            term = mirrored(term, mirrors);
+            bool wins = !(term <= value) & (value == value);
+            value = wins ? term : value, index = wins ? place : index;
+        }
+    }
+};
+
 struct Results {
     u8 *y;
     u64 terms;  // of each

@@ -5,10 +5,10 @@
 // times, so that is kept in two terms.
 DEVICE float power_of_magnitude(float a, float exponent) {
     constexpr float HIGH = 2.88539004f, LOW = 3.85192598e-08f;  // 2 / ln 2
-    bool is_subnormal = a < 0x1p-126f;
-    u32 bits = __float_as_uint(is_subnormal ? a * 0x1p24f : a);
+    constexpr float TO_INTEGER = 12582912.0f;
+    u32 bits = __float_as_uint(a);
     i32 scale = (i32)(bits - 0x3f3504f3) >> 23;
-    float whole = (float)(scale - (is_subnormal ? 24 : 0)), f = __uint_as_float(bits - ((u32)scale << 23)) - 1;
+    float whole = (float)scale, f = __uint_as_float(bits - ((u32)scale << 23)) - 1;
 
     // 1 + f = (1 + s) / (1 - s), whose logarithm is an odd series in s.
     float inverse = fast_reciprocal(f + 2), s = f * inverse, square = s * s;
@@ -17,16 +17,18 @@ DEVICE float power_of_magnitude(float a, float exponent) {
     float first = fmaf(s, HIGH, whole);
     float rest = fmaf(s, fmaf(series, square, LOW), fmaf(s_low, fmaf(square, HIGH, HIGH), fmaf(s, HIGH, whole - first)));
     float high = first + rest, low = rest - (high - first);
-    high = a == 0 ? -infinity() : a < infinity() ? high : a;
 
-    float product = exponent * high, nearest = rintf(product);
-    float part = fmaf(exponent, low, fmaf(exponent, high, -nearest));
+    float product = exponent * high, shifted = product + TO_INTEGER;
+    float part = fmaf(exponent, low, fmaf(exponent, high, TO_INTEGER - shifted));
     float value = polynomial(part, 1.532679162e-04f, 1.339102513e-03f, 9.618505836e-03f, 5.550359562e-02f,
                              2.402264774e-01f, 6.931471825e-01f, 1.0f);
-    // Two factors reach the subnormal numbers and infinity.
-    i32 doublings = (i32)fminf(fmaxf(nearest, -200), 200), half = doublings >> 1;
-    value = value * __uint_as_float((u32)(127 + half) << 23) * __uint_as_float((u32)(127 + doublings - half) << 23);
-    return fabsf(product) < 200 ? value : product < 0 ? 0 : product * infinity();
+    bool is_normal = bits - 0x00800000u < 0x7f000000u;
+    if (is_normal & (fabsf(product) < 125)) return __uint_as_float(__float_as_uint(value) + (__float_as_uint(shifted) << 23));
+
+    if ((a == 1) | (exponent == 0)) return 1;
+    if (is_normal ? fabsf(product) < 200 : (a > 0) & (a < infinity())) return powf(a, exponent);
+    float limit = is_normal ? product : exponent * (a == 0 ? -1 : a);
+    return limit < 0 ? 0 : limit * infinity();
 }
 
 template <class T> DEVICE RealOf<T> power(RealOf<T> base, RealOf<T> exponent) {
@@ -34,12 +36,12 @@ template <class T> DEVICE RealOf<T> power(RealOf<T> base, RealOf<T> exponent) {
     if constexpr (sizeof(T) == 8) return base == 1 || exponent == 0 ? 1 : pow(base, exponent);
     else {
         float a = fabsf(base), value;
-        if constexpr (sizeof(T) == 2) value = fast_exp2(exponent * short_log2(a));
+        if constexpr (sizeof(T) == 2) value = fast_exp2((a == 1) | (exponent == 0) ? 0 : exponent * short_log2(a));
         else value = power_of_magnitude(a, exponent);
-        value = (a == 1) | (exponent == 0) ? 1 : value;
         // It is 0 for an even or infinite exponent, and 1 for an odd one.
         float finite = fabsf(exponent) == infinity() ? 0 : exponent, parity = fabsf(fmaf(rintf(finite * 0.5f), -2, finite));
-        bool is_undefined = (base < 0) & (a < infinity()) & (parity != 0) & (parity != 1);
-        return is_undefined ? not_a_number() : parity == 1 ? copysignf(value, base) : value;
+        // The bits from just below -0 on for which the power is undefined, and the sign that it keeps.
+        u32 undefined = (parity != 0) & (parity != 1) ? 0x7f7fffffu : 0, sign = parity == 1 ? 0x80000000u : 0, bits = __float_as_uint(base);
+        return bits - 0x80000001u < undefined ? not_a_number() : __uint_as_float(__float_as_uint(value) | (bits & sign));
     }
 }

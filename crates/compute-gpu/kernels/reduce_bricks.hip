@@ -16,21 +16,6 @@ struct BricksArguments {
     u32 side_by_side, line_lanes;  // the results that the threads take at once; the lanes of a line
 };
 
-// The terms of one line in order, so that the first of equal ones stays.
-template <bool Sums> struct Fold {
-    Number value = of_no_terms<Sums>().value;
-    u32 index;
-
-    DEVICE void take(Number term, u32 place, bool mirrors) {
-        if (Sums) value = plus(value, term);
-        else {
-            term = mirrored(term, mirrors);
-            bool wins = !(term <= value) & (value == value);
-            value = wins ? term : value, index = wins ? place : index;
-        }
-    }
-};
-
 template <bool Sums> DEVICE Partial fold_line(const BricksArguments &arguments, u32 start, u32 width, u32 lane, u64 first_index) {
     constexpr u32 N = per_vector<T>;
     const u32 lanes = arguments.line_lanes;
@@ -66,28 +51,29 @@ template <bool Sums> DEVICE void reduce(const BricksArguments &arguments) {
         bool exists = false;
         KEEP_ROLLED for (u32 brick = first; brick < end; brick++) {
             Corner<3> corner = arguments.grid.locate<3>(set * arguments.set_bricks + brick);
+            __syncthreads();
             arguments.x.fill(corner.distance[0], corner.ends);
             await_images();
             const u32 width = arguments.width.at(corner.ends);
             KEEP_ROLLED for (u32 result = threadIdx.x % side_by_side; result < arguments.own_results.steps; result += side_by_side) {
-                u32 place[1] = {arguments.x.origin(corner.distance[0])};
-                position = corner.distance[1];
-                exists = arguments.own_results.advance(result, corner.ends, position, place);
+                Offset<1> own = arguments.own_results.at<1>(result);
+                position = corner.distance[1] + own.distance;
+                exists = !(own.missing_at & corner.ends);
                 if (!exists) continue;
                 Partial of_brick = of_no_terms<Sums>();
                 KEEP_ROLLED for (u32 line = first_line; line < arguments.lines.steps; line += lanes / arguments.line_lanes) {
-                    u32 start[1] = {place[0]};
-                    i64 unused = 0;
-                    if (!arguments.lines.advance(line, corner.ends, unused, start)) continue;
-                    of_brick = combine<Sums>(of_brick, fold_line<Sums>(arguments, start[0], width, in_line, corner.distance[2]));
+                    Offset<1> offset = arguments.lines.at<1>(line);
+                    if (offset.missing_at & corner.ends) continue;
+                    u32 start = arguments.x.origin(corner.distance[0]) + own.place[0] + offset.place[0];
+                    of_brick = combine<Sums>(of_brick, fold_line<Sums>(arguments, start, width, in_line, corner.distance[2]));
                 }
                 if (writes_at_once) arguments.results.write(position, of_brick);
                 else total = combine<Sums>(total, of_brick);
             }
-            __syncthreads();
         }
         if (writes_at_once) continue;
-        if (lanes > 1) total = combine_lanes<Sums>(total, lane, lanes, side_by_side, (Partial *)brick_memory());
+        __syncthreads();
+        if (lanes > 1) total = combine_lanes<Sums>(total, lane, lanes, side_by_side, (Partial *)(brick_memory() + arguments.x.start));
         if (!exists || lane) continue;
         if (arguments.partials) store_global(arguments.partials + (position + segment), total);
         else arguments.results.write(position, total);
@@ -95,6 +81,7 @@ template <bool Sums> DEVICE void reduce(const BricksArguments &arguments) {
 }
 
 extern "C" __global__ void __launch_bounds__(BRICK_THREADS) reduce_bricks(BricksArguments arguments) {
+    arguments.x.runs.make_list<1>();
     await_earlier_kernels();
     if (arguments.results.sums()) reduce<true>(arguments);
     else reduce<false>(arguments);

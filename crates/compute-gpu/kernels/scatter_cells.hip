@@ -7,7 +7,7 @@
 
 typedef Dtype<DTYPE>::Type T;
 
-constexpr u32 EACH = 16;
+constexpr u32 EACH = 8;
 // A round's THREADS * EACH terms cannot overflow a word.
 constexpr int HIGH_BITS = 18, LOW_BITS = 19;
 
@@ -81,7 +81,7 @@ struct Cells {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) add_to_cells(CellsArguments arguments) {
+extern "C" __global__ void RESIDENT(THREADS, 4) add_to_cells(CellsArguments arguments) {
     extern __shared__ u32 shared[];
     const Cells cells(shared, arguments.cells());
     const u32 lanes = THREADS / arguments.table_fibres, NO_CELL = ~0u;

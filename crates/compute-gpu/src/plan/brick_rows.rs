@@ -30,7 +30,8 @@ const EACH: usize = 32;
 const MOST_LANES: usize = 32;
 /// In bytes, a row from which on `rows.hip` is as quick, if it runs through memory.
 const LONG_ROW: usize = 128;
-const SEGMENT: usize = 256;
+/// The segments to try in turn. With the last, any brick has room for good spans.
+const SEGMENTS: [usize; 3] = [256, 64, 16];
 const USUAL_BYTES: usize = 16 << 10;
 /// A brick grows past the usual size until its spans have `GOOD_SPAN` bytes. With less than
 /// `LEAST_SPAN`, it is quicker to read the rows twice, in segments.
@@ -98,12 +99,12 @@ pub(super) fn is_quicker(x: &Operand, y: &Operand) -> bool {
     };
     // Results go back into the image, where a broadcast has one place for several.
     let moves = |(&size, &stride): (&usize, &isize)| size == 1 || stride != 0;
-    let layouts = [x.layout(), y.layout()];
     !(is_long(x) && is_long(y))
         && x.dtype() != DType::F64
         && x.shape().last().is_some_and(|&width| width > 1)
         && x.shape().iter().zip(x.layout().strides()).all(moves)
-        && layouts.into_iter().all(brick::suits)
+        && brick::suits(x.layout())
+        && brick::suits_output(y.layout())
 }
 
 /// A brick with `segment` elements of each row, which lie along `axis`; and its shortest span.
@@ -111,14 +112,12 @@ fn brick_of(
     shape: &[usize],
     axis: usize,
     segment: usize,
-    [y, x]: &[brick::Operand; 2],
+    operands @ [y, x]: &[brick::Operand; 2],
     room: usize,
 ) -> (Brick, usize) {
     let mut brick = Brick::new(shape, &x.order);
     brick.extent[axis] = segment;
-    let fits = |it: &Brick| {
-        it.extent[axis] == segment && brick::table_bytes(1) + it.pitches(x).bytes <= room
-    };
+    let fits = |it: &Brick| it.extent[axis] == segment && it.walk_bytes(operands) <= room;
     let shortest = |it: &Brick| {
         if fits(it) {
             it.span(x).min(it.span(y))
@@ -141,6 +140,10 @@ fn brick_of(
     while is_small(&brick)
         && (brick.grow_shortest(&[(x, 1), (y, 1)], fits) || brick.grow(&others, fits))
     {}
+    brick.balance(|it| fits(it) && shortest(it) >= LEAST_SPAN);
+    if brick.is_whole(axis) {
+        brick.overlap(y, fits);
+    }
     let span = shortest(&brick);
     (brick, span)
 }
@@ -164,17 +167,19 @@ pub(super) fn plan(planner: &mut Planner<'_>, function: Function, x: View, y: Vi
     ];
     // Two blocks should fit a compute unit, so that one computes while the other waits for memory.
     let room = (planner.abilities().shared_memory as usize / 2 - 1024).max(brick::MOST_BYTES);
-    let whole =
-        (width <= EACH * MOST_LANES).then(|| brick_of(&shape, axis, width, &operands, room));
-    let (brick, _) = match whole {
-        Some((brick, span)) if span >= LEAST_SPAN || width <= SEGMENT => (brick, span),
-        _ => {
-            let segment = width
-                .div_ceil(width.div_ceil(super::knob("SEGMENT", SEGMENT)))
-                .next_multiple_of(16);
-            brick_of(&shape, axis, segment, &operands, room)
-        }
+    let even = |most: usize| {
+        width
+            .div_ceil(width.div_ceil(most))
+            .next_multiple_of(16)
+            .min(width)
     };
+    let attempt = |most| brick_of(&shape, axis, even(most), &operands, room);
+    let longer = (width <= EACH * MOST_LANES)
+        .then_some(width)
+        .into_iter()
+        .chain([super::knob("SEGMENT", SEGMENTS[0]), SEGMENTS[1]]);
+    let good = longer.map(attempt).find(|&(_, span)| span >= LEAST_SPAN);
+    let (brick, _) = good.unwrap_or_else(|| attempt(SEGMENTS[2]));
 
     let (segment, pitches) = (brick.extent[axis], brick.pitches(&operands[1]));
     let (mut walk, bytes) = brick.walk(&operands, 16 / x.dtype.size(), Some(axis));
@@ -215,14 +220,9 @@ pub(super) fn plan(planner: &mut Planner<'_>, function: Function, x: View, y: Vi
         centred: centred.into(),
         stage: WHOLE,
     };
+    let blocks = brick::blocks(planner, walk.grid.bricks as usize);
     let launch = |planner: &mut Planner<'_>, arguments: &Arguments| {
-        planner.launch(
-            module,
-            "brick_rows",
-            walk.grid.bricks as usize,
-            THREADS as u32,
-            arguments,
-        );
+        planner.launch(module, "brick_rows", blocks, THREADS as u32, arguments);
         planner.share_memory(bytes);
         planner.start_early();
     };

@@ -31,17 +31,17 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Compare) -> Result<()> {
         planner.input(op.b()),
         planner.output(op.y()),
     );
+    let [if_less, if_equal, if_greater, negates] = op.comparison().answers();
+    let [less, equal, greater] = [if_less, if_equal, if_greater].map(|answer| answer != negates);
+    let comparison = if less || greater { u32::from(equal) } else { 2 };
+    let [a, b] = if greater { [b, a] } else { [a, b] };
     let kernel = Kernel {
         module: |bricks| module(a.dtype, bricks),
         entry: "compare",
-        chunk: 16 / a.dtype.size(),
+        chunk: if a.dtype.size() < 4 { 16 } else { 32 } / a.dtype.size(),
         in_flight: IN_FLIGHT,
     };
-    kernel.launch(
-        planner,
-        [&y, &a, &b],
-        op.comparison().answers().map(u32::from),
-    )
+    kernel.launch(planner, [&y, &a, &b], [comparison, negates.into()])
 }
 
 fn module(dtype: DType, bricks: bool) -> Module {

@@ -1,11 +1,11 @@
 use bytemuck::{Pod, Zeroable};
 use compute_core::op::Cumsum;
-use compute_core::{DType, Result};
+use compute_core::{DType, Layout, Result, Scalar};
 
 use super::elementwise::in_memory_order;
 use super::module::{Family, NUMBER, parameters};
 use super::nest::{self, Nest};
-use super::{Module, Planner};
+use super::{Module, Planner, copy};
 use crate::abilities::Abilities;
 
 parameters! {
@@ -22,11 +22,13 @@ static FAMILY: Family<Parameters> = Family::new(
 );
 
 const THREADS: usize = 256;
-/// Fewer blocks than this leave memory idle, and are worth reading `x` twice to avoid.
+/// Fewer blocks than this leave memory idle, and are worth cutting the rows to avoid.
 const BLOCKS_PER_UNIT: usize = 4;
-/// More than fit at once, so that the second reading finds its first ones in the cache.
+/// More than fit at once, so that those under way fit the cache.
 const SEGMENTS_PER_UNIT: usize = 16;
-/// A shorter segment takes less time than the launch that it needs.
+/// The totals that one thread waits for.
+const MOST_AWAITED: usize = 64;
+/// A shorter segment takes less time than the wait that it needs.
 const LEAST_TILES: usize = 4;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -36,6 +38,7 @@ struct Arguments {
     x: u64,
     y: u64,
     totals: u64,
+    last_taken: u64,
     x_step: i64,
     y_step: i64,
     width: u64,
@@ -44,8 +47,6 @@ struct Arguments {
     blocks: u64,
     rows_per_block: u32,
     threads_along_rows: u32,
-    finds_totals: u32,
-    padding: u32,
 }
 
 pub(super) fn supports(op: &Cumsum) -> bool {
@@ -79,7 +80,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Cumsum) -> Result<()> {
     let wanted_segments = match 2 * row_blocks > units * BLOCKS_PER_UNIT {
         true => 1,
         false => units * super::knob("CUMSUM", SEGMENTS_PER_UNIT) / row_blocks,
-    };
+    }
+    .min(lanes * MOST_AWAITED);
     let segment_width = width
         .div_ceil(wanted_segments)
         .next_multiple_of(LEAST_TILES * lanes * each);
@@ -99,27 +101,20 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Cumsum) -> Result<()> {
         threads_along_rows: threads_along_rows.into(),
         ..Zeroable::zeroed()
     };
-    let launch = |planner: &mut Planner<'_>, arguments: Arguments| {
-        planner.launch(
-            module(x.dtype),
-            "cumsum",
-            row_blocks * segments,
-            THREADS as u32,
-            &arguments,
-        );
-        planner.start_early();
-    };
     if segments > 1 {
-        arguments.totals = planner.scratch(DType::F64, &[rows, segments])?;
-        launch(
-            planner,
-            Arguments {
-                finds_totals: 1,
-                ..arguments
-            },
-        );
+        let words = Layout::contiguous(&[2 * rows * segments + 1])?;
+        let scratch = planner.scratch_view(DType::I64, &words)?;
+        copy::fill(planner, Scalar::Int(-1), scratch)?;
+        (arguments.last_taken, arguments.totals) = (scratch.address(), scratch.address() + 8);
     }
-    launch(planner, arguments);
+    planner.launch(
+        module(x.dtype),
+        "cumsum",
+        row_blocks * segments,
+        THREADS as u32,
+        &arguments,
+    );
+    planner.start_early();
     Ok(())
 }
 

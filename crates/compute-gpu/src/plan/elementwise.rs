@@ -3,14 +3,15 @@
 use bytemuck::{Pod, Zeroable};
 use compute_core::{Layout, MAX_RANK, Result};
 
+use super::divisor::Divisor;
 use super::planner::View;
 use super::{Module, Planner, brick};
 
 /// It needs the parameters `bricks` and `chunks`.
 pub(super) const SOURCE: &str = concat!(
-    kernel_files!("shifted", "chunk"),
+    kernel_files!("shifted", "divisor", "chunk"),
     "#if BRICKS\n",
-    kernel_files!("divisor", "transfer", "brick", "brick_walk"),
+    kernel_files!("transfer", "brick", "brick_walk"),
     "#else\n",
     kernel_files!("elementwise"),
     "#endif\n",
@@ -18,6 +19,9 @@ pub(super) const SOURCE: &str = concat!(
 pub(super) const THREADS: u32 = 256;
 
 const OUTER_AXES: usize = MAX_RANK - 1;
+const SMALL_AXES: usize = 4;
+/// With the few elements by which a chunk may overhang its row, these positions fit 31 bits.
+const SMALL_EXTENT: usize = 1 << 30;
 /// Shorter rows than these, in bytes, are better taken by bricks: if they are whole vectors, and if not.
 const SHORT_ROW: usize = 128;
 const SHORT_RAGGED_ROW: usize = 1024;
@@ -27,7 +31,7 @@ pub(super) struct Kernel<M> {
     /// Gives the module, by whether it takes bricks.
     pub(super) module: M,
     pub(super) entry: &'static str,
-    /// The elements of a chunk, which are a power of two.
+    /// The elements of a chunk, which are a power of two. In bricks it is one vector of the output at most.
     pub(super) chunk: usize,
     /// The chunks that a thread takes at once, outside bricks.
     pub(super) in_flight: u32,
@@ -51,8 +55,9 @@ impl<M: Fn(bool) -> Module> Kernel<M> {
             false => {
                 let layouts = in_memory_order(views.map(|view| *view.layout))?;
                 if wants_bricks(&views, &layouts) {
-                    let (walk, bytes) = by_bricks(&views, &layouts, self.chunk);
-                    let blocks = walk.grid.bricks as usize;
+                    let (walk, bytes) =
+                        by_bricks(&views, &layouts, self.chunk.min(16 / views[0].dtype.size()));
+                    let blocks = brick::blocks(planner, walk.grid.bricks as usize);
                     planner.launch(
                         (self.module)(true),
                         self.entry,
@@ -93,7 +98,8 @@ pub(super) fn wants_bricks(views: &[&View], layouts: &[Layout]) -> bool {
     outer.rank() > 0
         && step == 1
         && (is_short || layouts.iter().any(crosses))
-        && layouts.iter().all(brick::suits)
+        && brick::suits_output(&layouts[0])
+        && layouts[1..].iter().all(brick::suits)
         && views[1..].iter().all(|input| input.is_padded())
 }
 
@@ -124,6 +130,7 @@ pub(super) struct Walk<const COUNT: usize> {
     outer_axes: u32,
     plain: u32,
     size: [u64; OUTER_AXES],
+    small: [Divisor; SMALL_AXES],
     operand: [Operand; COUNT],
 }
 
@@ -146,7 +153,17 @@ impl<const COUNT: usize> Walk<COUNT> {
 
     fn sorted(views: [&View; COUNT], layouts: &[Layout; COUNT], chunk: usize) -> Self {
         let strides = layouts.each_ref().map(Layout::strides);
-        Self::along(views, layouts[0].shape(), strides, chunk)
+        let mut walk = Self::along(views, layouts[0].shape(), strides, chunk);
+        let is_small = |layout: &Layout| {
+            layout.extent() <= SMALL_EXTENT
+                && (chunk * layout.split_last_axis().2.unsigned_abs()) < SMALL_EXTENT
+        };
+        if (1..=SMALL_AXES as u32).contains(&{ walk.outer_axes }) && layouts.iter().all(is_small) {
+            let [first, second, third, ..] = walk.size;
+            walk.small = [walk.chunks_per_row, first, second, third]
+                .map(|size| Divisor::new(size.max(1) as usize));
+        }
+        walk
     }
 
     /// Inlined so that little is left of it for a single axis.
@@ -189,6 +206,7 @@ impl<const COUNT: usize> Walk<COUNT> {
             plain: (outer.is_empty() && operand.iter().all(|it| it.step == 1 && it.padded == 1))
                 .into(),
             size: innermost_first(outer.iter().map(|&size| size as u64)),
+            small: Zeroable::zeroed(),
             operand,
         }
     }

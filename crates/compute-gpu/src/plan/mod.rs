@@ -37,6 +37,7 @@ mod pool;
 mod random;
 mod reduce;
 mod reduce_bricks;
+mod reduce_columns;
 mod rope;
 mod rows;
 mod sample;

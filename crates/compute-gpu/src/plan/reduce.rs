@@ -5,7 +5,7 @@ use compute_core::{DType, MAX_RANK, Result};
 use super::elementwise::in_memory_order;
 use super::module::{Family, NUMBER, parameters};
 use super::planner::View;
-use super::{Module, Planner, reduce_bricks};
+use super::{Module, Planner, reduce_bricks, reduce_columns};
 use crate::abilities::Abilities;
 
 parameters! {
@@ -179,7 +179,9 @@ fn launch(planner: &mut Planner<'_>, reduction: Reduction, x: View, y: View) -> 
         );
         planner.start_early();
     };
-    let (partials, segments) = if reduce_bricks::is_quicker(&x, &starts, &terms) {
+    let (partials, segments) = if reduce_columns::is_quicker(&x, &starts, &terms) {
+        reduce_columns::launch(planner, arguments.results, &x, [&starts, &results], &terms)?
+    } else if reduce_bricks::is_quicker(&x, &starts, &terms) {
         reduce_bricks::launch(
             planner,
             arguments.results,
@@ -228,5 +230,8 @@ pub(super) fn sample_modules(_: &Abilities) -> impl Iterator<Item = Module> + us
         .copied()
         .chain([DType::U8])
         .map(module)
-        .chain([reduce_bricks::module(DType::BF16)])
+        .chain([
+            reduce_bricks::module(DType::BF16),
+            reduce_columns::module(DType::BF16),
+        ])
 }

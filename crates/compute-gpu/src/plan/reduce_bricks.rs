@@ -89,11 +89,7 @@ fn shape_brick(
         &[(x, 1)]
     };
     while is_small(brick) && (brick.grow(reduced, fits) || brick.grow_shortest(others, fits)) {}
-    let grown = brick.clone();
-    brick.balance();
-    if !fits(brick) {
-        *brick = grown;
-    }
+    brick.balance(fits);
 }
 
 /// Gives the partial results, and how many there are for each of `starts`. With one, there is no
@@ -171,6 +167,11 @@ pub(super) fn launch(
     let side_by_side = brick.volume(&kept).next_power_of_two().min(THREADS);
     let next_thread = by_threads.iter().find(|&&axis| brick.extent[axis] > 1);
     let among_terms: Strides = std::array::from_fn(|axis| (axis == line).into());
+    let blocks = if set_bricks == 1 {
+        brick::blocks(planner, sets)
+    } else {
+        sets * segments
+    };
     let arguments = Arguments {
         grid: brick.grid(&[&x.strides, &among_results, &among_terms]),
         x: brick.image(
@@ -192,14 +193,12 @@ pub(super) fn launch(
         side_by_side: side_by_side as u32,
         line_lanes: ((THREADS / side_by_side) >> brick.volume(&others).ilog2()).max(1) as u32,
     };
-    planner.launch(
-        module,
-        "reduce_bricks",
-        sets * segments,
-        THREADS as u32,
-        &arguments,
+    planner.launch(module, "reduce_bricks", blocks, THREADS as u32, &arguments);
+    planner.share_memory(
+        pitches
+            .bytes
+            .max(arguments.x.start as usize + THREADS * PARTIAL_SIZE),
     );
-    planner.share_memory(pitches.bytes.max(THREADS * PARTIAL_SIZE));
     planner.start_early();
     Ok((partials, segments))
 }

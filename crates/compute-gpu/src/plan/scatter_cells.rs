@@ -24,14 +24,14 @@ static FAMILY: Family<Parameters> = Family::new(
 
 const THREADS: usize = 256;
 /// A thread's terms in one round.
-const EACH: usize = 16;
+const EACH: usize = 8;
 const CELL_BYTES: usize = 16;
 const MOST_CELLS: usize = 2048;
 /// Each range of places reads all the terms. Past this many, sorting them is quicker.
 const MOST_RANGES: usize = 8;
 /// Threads that lie across fibres read at least this many neighbouring elements.
 const LEAST_SIDE_BY_SIDE: usize = 16;
-const BLOCKS_PER_UNIT: usize = 3;
+const BLOCKS_PER_UNIT: usize = 4;
 /// The threads that add up one cell's segments.
 const SHARERS: usize = 32;
 

@@ -12,10 +12,16 @@ const SHUFFLED: usize = 128;
 #[derive(Clone, Copy)]
 pub(in crate::plan) struct Pitches {
     pub(in crate::plan) along: [usize; MAX_RANK],
-    /// Those of the whole image.
+    /// Those of the list of runs and of the image, which follows it.
     pub(in crate::plan) bytes: usize,
+    list_bytes: usize,
     run_axes: usize,
     vectors: usize,
+}
+
+/// For the `Offset` of each run.
+pub(super) fn list_bytes(runs: usize, images: usize) -> usize {
+    (runs * (12 + 4 * images).next_multiple_of(16)).next_multiple_of(SHUFFLED)
 }
 
 impl Brick {
@@ -25,7 +31,8 @@ impl Brick {
         within
             .iter()
             .for_each(|&axis| along[axis] = input.strides[axis] as usize);
-        let vectors = (self.lead(input, run_axes) + input.size * self.volume(within)).div_ceil(16);
+        let vectors =
+            (self.lead(input, run_axes, 16) + input.size * self.volume(within)).div_ceil(16);
         let mut taken = 16 * vectors;
         for &axis in outside.iter().filter(|&&axis| self.extent[axis] > 1) {
             along[axis] = taken + (input.strides[axis] - taken as i64).rem_euclid(16) as usize;
@@ -33,10 +40,13 @@ impl Brick {
         }
         // A run that is further into its vector than the first one may end a vector later.
         let is_staggered = outside.iter().any(|&axis| along[axis] % 16 != 0);
-        let bytes = (taken + 16 * usize::from(is_staggered)).next_multiple_of(SHUFFLED);
+        let list_bytes = list_bytes(self.volume(outside), 1);
+        let bytes =
+            list_bytes + (taken + 16 * usize::from(is_staggered)).next_multiple_of(SHUFFLED);
         Pitches {
             along,
             bytes,
+            list_bytes,
             run_axes,
             vectors,
         }
@@ -56,12 +66,12 @@ impl Brick {
                 address: input.address,
                 vectors: Divisor::new(pitches.vectors),
                 bytes: self.length(within, input.size),
+                list: start as u32,
+                items: (self.volume(outside) * pitches.vectors) as u32,
                 sides: self.sides(outside, &input.strides, &[*pitches]),
             },
-            start: start as u32,
-            last: (start + pitches.bytes - input.size) as u32,
+            start: (start + pitches.list_bytes) as u32,
             shuffle: lane_distance.max(SHUFFLED).ilog2() - 4,
-            padding: 0,
         }
     }
 }

@@ -48,6 +48,8 @@ pub(super) struct Runs {
     pub(super) address: u64,
     pub(super) vectors: Divisor,
     pub(super) bytes: Length,
+    pub(super) list: u32,
+    pub(super) items: u32,
     pub(super) sides: Sides,
 }
 
@@ -55,10 +57,8 @@ pub(super) struct Runs {
 #[repr(C)]
 pub(in crate::plan) struct Image {
     pub(super) runs: Runs,
-    pub(super) start: u32,
-    pub(super) last: u32,
+    pub(in crate::plan) start: u32,
     pub(super) shuffle: u32,
-    pub(super) padding: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -69,7 +69,7 @@ pub(super) struct Target {
     pub(super) period: Divisor,
     pub(super) period_pitch: [u32; IMAGES],
     pub(super) in_order: u32,
-    pub(super) padding: u32,
+    pub(super) overlap: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

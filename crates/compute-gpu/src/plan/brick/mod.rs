@@ -10,10 +10,10 @@ pub(super) use image::Pitches;
 use layouts::Side;
 pub(super) use layouts::{Grid, Image, Length, Sides, Walk};
 use smallvec::SmallVec;
-pub(super) use walk::{table_bytes, walk};
+pub(super) use walk::walk;
 
 use super::divisor::Divisor;
-use super::planner::View;
+use super::planner::{Planner, View};
 use crate::driver::DevicePtr;
 
 pub(super) const SOURCE: &str = kernel_files!("divisor", "transfer", "brick");
@@ -22,6 +22,9 @@ pub(super) const THREADS: usize = 256;
 const LEAST_ELEMENTS: usize = 2048;
 /// Keeps the bricks countable in 31 bits.
 const MOST_ELEMENTS: u64 = 1 << 36;
+const LONGEST_CHUNK: usize = 16;
+const BLOCKS_PER_UNIT: usize = 16;
+const BRICKS_PER_BLOCK: usize = 4;
 /// The shared memory that every card has.
 pub(super) const MOST_BYTES: usize = 48 << 10;
 
@@ -38,6 +41,23 @@ pub(super) fn suits(layout: &Layout) -> bool {
         .filter(|&(&size, &stride)| size > 1 && stride != 0);
     let has_runs = steps.clone().next().is_none() || steps.any(|(_, &stride)| stride == 1);
     layout.len() >= LEAST_ELEMENTS && layout.len() as u64 <= MOST_ELEMENTS && has_runs
+}
+
+/// The same for an output, whose runs must hold a chunk.
+pub(super) fn suits_output(layout: &Layout) -> bool {
+    let axes = || layout.shape().iter().zip(layout.strides());
+    let longer = |&run: &usize| {
+        axes()
+            .find(|&(&size, &stride)| size > 1 && stride == run as isize)
+            .map(|(size, _)| size * run)
+    };
+    suits(layout) && std::iter::successors(Some(1), longer).any(|run| run >= LONGEST_CHUNK)
+}
+
+/// Blocks take a few bricks each, over which the cost of their lists is spread.
+pub(super) fn blocks(planner: &Planner<'_>, bricks: usize) -> usize {
+    let least = planner.gpu().compute_units as usize * super::knob("UNIT", BLOCKS_PER_UNIT);
+    bricks.div_ceil((bricks / least).clamp(1, BRICKS_PER_BLOCK))
 }
 
 /// An operand, on the axes of a brick.
@@ -80,6 +100,8 @@ pub(super) struct Brick {
     /// That of the operands.
     shape: [usize; MAX_RANK],
     pub(super) extent: [usize; MAX_RANK],
+    /// How much of the extent the next brick has too.
+    overlap: [usize; MAX_RANK],
     /// All the axes, from the one along which bricks follow each other first.
     order: Axes,
 }
@@ -91,6 +113,7 @@ impl Brick {
         Self {
             shape: std::array::from_fn(|axis| shape.get(axis).copied().unwrap_or(1)),
             extent: [1; MAX_RANK],
+            overlap: [0; MAX_RANK],
             order: first.iter().copied().chain(others).collect(),
         }
     }
@@ -109,7 +132,12 @@ impl Brick {
 
     /// The bricks along an axis.
     pub(super) fn count(&self, axis: usize) -> usize {
-        self.shape[axis].div_ceil(self.extent[axis])
+        (self.shape[axis] - self.overlap[axis]).div_ceil(self.step(axis))
+    }
+
+    /// From one brick to the next.
+    fn step(&self, axis: usize) -> usize {
+        self.extent[axis] - self.overlap[axis]
     }
 
     /// The bytes of `operand` that the brick takes in their order, with none left out.
@@ -149,14 +177,17 @@ impl Brick {
             .any(|(operand, _)| self.grow(&operand.order, &fits))
     }
 
-    /// Evens out the bricks along each axis, so that the last is not nearly empty.
-    pub(super) fn balance(&mut self) {
+    /// Evens out the bricks along each axis, so that the last is not nearly empty, if the result `fits`.
+    pub(super) fn balance(&mut self, fits: impl Fn(&Self) -> bool) {
         for axis in 0..MAX_RANK {
             let (extent, even) = (
                 self.extent[axis],
                 self.shape[axis].div_ceil(self.count(axis)),
             );
             self.extent[axis] = even.next_multiple_of((extent / 4).clamp(1, 16)).min(extent);
+            if self.extent[axis] != extent && !fits(self) {
+                self.extent[axis] = extent;
+            }
         }
     }
 
@@ -177,7 +208,7 @@ impl Brick {
             (grid.bricks, grid.axes) = (grid.bricks * self.count(axis) as u32, grid.axes + 1);
             grid.count[place] = Divisor::new(self.count(axis));
             for (jump, strides) in grid.jump.iter_mut().zip(strides) {
-                jump[place] = strides[axis] * self.extent[axis] as i64;
+                jump[place] = strides[axis] * self.step(axis) as i64;
             }
         }
         grid
@@ -196,7 +227,7 @@ impl Brick {
                 bit: 0,
             };
         };
-        let left = (self.shape[axis] - 1) % self.extent[axis] + 1;
+        let left = self.shape[axis] - (self.count(axis) - 1) * self.step(axis);
         Length {
             whole,
             last: whole / self.extent[axis] as u32 * left as u32,
@@ -209,7 +240,13 @@ impl Brick {
             steps: self.volume(axes) as u32,
             ..Zeroable::zeroed()
         };
-        for &axis in axes.iter().filter(|&&axis| self.extent[axis] > 1) {
+        let mut axes: Axes = axes
+            .iter()
+            .copied()
+            .filter(|&axis| self.extent[axis] > 1)
+            .collect();
+        let slowest = axes.pop();
+        for axis in slowest.into_iter().chain(axes) {
             sides.side[sides.count as usize] = Side {
                 extent: Divisor::new(self.extent[axis]),
                 length: self.length(&[axis], 1),
@@ -238,16 +275,19 @@ impl Brick {
         operand.order.iter().take_while(continues).count()
     }
 
-    /// The most bytes by which a run that covers `covered` of its axes starts after a vector does.
-    fn lead(&self, operand: &Operand, covered: usize) -> usize {
+    /// The most bytes by which a run that covers `covered` of its axes starts after a multiple of `unit`.
+    fn lead(&self, operand: &Operand, covered: usize, unit: usize) -> usize {
         let (within, outside) = operand.order.split_at(covered);
         let cut = within.last().filter(|&&axis| !self.is_whole(axis));
-        let jump = cut.map(|&axis| operand.strides[axis] * self.extent[axis] as i64);
+        let jump = cut.map(|&axis| operand.strides[axis] * self.step(axis) as i64);
         let steps = outside
             .iter()
             .map(|&axis| operand.strides[axis])
             .chain(jump);
-        let period = 1 << steps.fold(16, |all, step| all | step).trailing_zeros();
-        16 - period + operand.address as usize % period
+        let period = 1
+            << steps
+                .fold(unit as i64, |all, step| all | step)
+                .trailing_zeros();
+        unit - period + operand.address as usize % period
     }
 }

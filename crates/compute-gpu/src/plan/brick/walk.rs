@@ -3,8 +3,9 @@
 use bytemuck::Zeroable;
 use smallvec::SmallVec;
 
+use super::image::list_bytes;
 use super::layouts::{IMAGES, Runs, Target, Walk};
-use super::{Brick, MOST_BYTES, Operand, Pitches, THREADS};
+use super::{Brick, LONGEST_CHUNK, MOST_BYTES, Operand, Pitches, THREADS};
 use crate::plan::divisor::Divisor;
 
 /// With a chunk after it, a period must fit a table.
@@ -15,14 +16,15 @@ const LONG_RUN: usize = 256;
 const USUAL_BYTES: usize = 16 << 10;
 /// A brick grows further while some span is shorter than a cache line.
 const LINE: usize = 128;
+const SECTOR: usize = 32;
 
-pub(in crate::plan) fn table_bytes(inputs: usize) -> usize {
+fn table_bytes(inputs: usize) -> usize {
     inputs * THREADS * size_of::<u32>()
 }
 
 /// The walk over an output and its inputs, of `shape`, and the shared memory that it needs.
 pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize) -> (Walk, usize) {
-    let (output, inputs) = (&operands[0], &operands[1..]);
+    let output = &operands[0];
     let mut brick = Brick::new(shape, &output.order);
     let len = |operand: &Operand| {
         operand
@@ -43,10 +45,8 @@ pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize)
     let size = operands
         .iter()
         .fold(1, |size, operand| operand.size.max(size));
-    let fits = |brick: &Brick| {
-        let images: usize = inputs.iter().map(|input| brick.pitches(input).bytes).sum();
-        table_bytes(inputs.len()) + images <= MOST_BYTES
-    };
+    let fits = |brick: &Brick| brick.walk_bytes(operands) <= MOST_BYTES;
+    brick.make_room_for_chunks(output);
     let is_small = |brick: &Brick| {
         let is_short = |&(it, times): &(&Operand, usize)| {
             brick.span(it) * times < crate::plan::knob("LINE", LINE).min(len(it) * it.size)
@@ -55,13 +55,64 @@ pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize)
             || weighted.iter().any(is_short)
     };
     while is_small(&brick) && brick.len() < MOST_BYTES && brick.grow_shortest(&weighted, fits) {}
-    let grown = brick.clone();
-    brick.balance();
-    let brick = if fits(&brick) { brick } else { grown };
+    brick.balance(|brick| fits(brick) && brick.holds_chunks(output));
+    brick.overlap(output, fits);
     brick.walk(operands, chunk, None)
 }
 
 impl Brick {
+    fn holds_chunks(&self, output: &Operand) -> bool {
+        self.span(output) >= LONGEST_CHUNK * output.size
+    }
+
+    fn make_room_for_chunks(&mut self, output: &Operand) {
+        while !self.holds_chunks(output) && self.grow(&output.order, |_| true) {}
+    }
+
+    /// Lets bricks overlap where that spares them writing parts of sectors, if the result `fits`.
+    pub(in crate::plan) fn overlap(&mut self, output: &Operand, fits: impl Fn(&Self) -> bool) {
+        let covered = self.target_axes(output);
+        let Some((&axis, period)) = output.order[..covered].split_last() else {
+            return;
+        };
+        let more = SECTOR.div_ceil(self.volume(period) * output.size);
+        let is_worthwhile = self.lead(output, covered, SECTOR) > 0
+            && crate::plan::knob("OVERLAP", 4) * more <= self.extent[axis];
+        if !is_worthwhile || self.extent[axis] + more >= self.shape[axis] {
+            return;
+        }
+        let mut longer = self.clone();
+        (longer.extent[axis], longer.overlap[axis]) = (self.extent[axis] + more, more);
+        if fits(&longer) {
+            *self = longer;
+        }
+    }
+
+    /// The shared memory of [`Brick::walk`].
+    pub(in crate::plan) fn walk_bytes(&self, operands: &[Operand]) -> usize {
+        let images: usize = operands[1..]
+            .iter()
+            .map(|input| self.pitches(input).bytes)
+            .sum();
+        self.first_image(&operands[0], operands.len() - 1) + images
+    }
+
+    fn first_image(&self, output: &Operand, inputs: usize) -> usize {
+        let outside = &output.order[self.target_axes(output)..];
+        table_bytes(inputs) + list_bytes(self.volume(outside), inputs)
+    }
+
+    /// How many of the output's axes its runs cover.
+    fn target_axes(&self, output: &Operand) -> usize {
+        let lengthens = |&covered: &usize| {
+            let period = self.volume(&output.order[..covered]);
+            let is_enough =
+                period * output.size >= LONG_RUN && (period * output.size).is_multiple_of(SECTOR);
+            period <= LONGEST_PERIOD && !is_enough && self.extent[output.order[covered]] > 1
+        };
+        (0..self.run_axes(output)).take_while(lengthens).count()
+    }
+
     /// Its images are shuffled for the chunks' reads, unless an axis is named along which
     /// neighbouring lanes read chunks too.
     pub(in crate::plan) fn walk(
@@ -79,7 +130,7 @@ impl Brick {
             target: self.target(output, inputs, &pitches, chunk),
             ..Zeroable::zeroed()
         };
-        let mut start = table_bytes(inputs.len());
+        let mut start = self.first_image(output, inputs.len());
         let axis = read_along.or(output.order.first().copied()).unwrap_or(0);
         for ((image, input), pitches) in walk.image.iter_mut().zip(inputs).zip(&pitches) {
             *image = self.image(input, pitches, start, chunk * pitches.along[axis]);
@@ -95,29 +146,24 @@ impl Brick {
         images: &[Pitches],
         chunk: usize,
     ) -> Target {
-        let lengthens = |&covered: &usize| {
-            let period = self.volume(&output.order[..covered]);
-            let is_enough = period * output.size >= LONG_RUN && period.is_multiple_of(chunk);
-            period <= LONGEST_PERIOD && !is_enough
-        };
-        let mut covered = (0..self.run_axes(output)).take_while(lengthens).count();
-        if covered > 1 && self.extent[output.order[covered - 1]] == 1 {
-            covered -= 1;
-        }
+        let covered = self.target_axes(output);
         let (within, outside) = output.order.split_at(covered);
         let (slowest, period) = within
             .split_last()
             .map_or((None, within), |(last, rest)| (Some(*last), rest));
-        let lead = (self.lead(output, covered) / output.size).min(chunk - 1);
+        let lead = (self.lead(output, covered, 16) / output.size).min(chunk - 1);
         let is_in_order = |(input, image): (&Operand, &Pitches)| {
             let place = |count: usize| input.size * self.volume(&within[..count]);
             (0..covered).all(|count| image.along[within[count]] == place(count))
         };
         let in_order = inputs.iter().zip(images).map(is_in_order);
+        let vectors = (lead + self.volume(within)).div_ceil(chunk);
         Target {
             runs: Runs {
                 address: output.address,
-                vectors: Divisor::new((lead + self.volume(within)).div_ceil(chunk)),
+                vectors: Divisor::new(vectors),
+                list: table_bytes(inputs.len()) as u32,
+                items: (self.volume(outside) * vectors) as u32,
                 bytes: self.length(within, output.size),
                 sides: self.sides(outside, &output.strides, images),
             },
@@ -130,7 +176,9 @@ impl Brick {
                     .map_or(0, |(image, axis)| image.along[axis] as u32)
             }),
             in_order: in_order.rev().fold(0, |bits, is| bits << 1 | u32::from(is)),
-            padding: 0,
+            overlap: slowest.map_or(0, |axis| {
+                self.overlap[axis] * self.volume(period) * output.size
+            }) as u32,
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Ops on permuted, sliced and broadcast operands that are large enough to be taken by bricks.
 
 use compute_core::op::{
-    Binary, BinaryFunction, Cast, Compare, Comparison, Norm, NormKind, Reduce, ReduceAxes,
-    Reduction, Select, Softmax, StridedCopy,
+    Binary, BinaryFunction, BinaryInPlace, Cast, Compare, Comparison, Norm, NormKind, Reduce,
+    ReduceAxes, Reduction, Select, Softmax, StridedCopy,
 };
 use compute_core::{DType, Layout, Op, Result, TensorSpec};
 use compute_gpu::survey;
 use fastrand::Rng;
 
-use crate::harness::{Gpus, check_with};
+use crate::harness::{Gpus, at_offset, check, check_buffers, check_with, encode};
 
 struct Draws(Rng);
 
@@ -116,7 +116,7 @@ on_every_gpu! {
     }
 
     fn reductions_are_right(gpus) {
-        check_many(gpus, "reduce_bricks", |draws, dtype, shape| {
+        check_many(gpus, "reduce_", |draws, dtype, shape| {
             let (x, axis) = (draws.stored(dtype, shape)?, draws.0.usize(..shape.len()));
             let without = |axes: &[usize]| Vec::from_iter((0..shape.len()).filter(|it| !axes.contains(it)).map(|it| shape[it]));
             let (reduction, of_y) = match draws.0.u8(..4) {
@@ -145,6 +145,18 @@ on_every_gpu! {
                 _ => Softmax::new(x, y)?.with_scale(0.25)?.into(),
             })
         })
+    }
+
+    fn bricks_that_overlap_write_each_element_once(gpus) {
+        for (part, (dtype, shape)) in [(DType::BF16, [75, 415]), (DType::F32, [71, 329]), (DType::F32, [3, 9001])].into_iter().enumerate() {
+            let x = TensorSpec::new(dtype, Layout::contiguous(&[shape[1], shape[0]])?.transpose(0, 1)?);
+            let y = at_offset(dtype, 3, &shape)?;
+            let values = |spec: TensorSpec| encode(dtype, (0..spec.layout().extent()).map(|place| (place % 97) as f64));
+            check_buffers(gpus.turn(part), BinaryInPlace::new(BinaryFunction::Add, x, y)?, vec![values(x), values(y)]);
+            let [x, y] = [x, y].map(|it| it.layout().transpose(0, 1).map(|layout| TensorSpec::new(dtype, layout)));
+            check(gpus.turn(part), Softmax::new(x?, y?)?);
+        }
+        Ok(())
     }
 
     fn a_few_very_long_columns_are_merged_in_two_rounds(gpus) {
