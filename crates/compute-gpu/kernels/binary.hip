@@ -21,7 +21,7 @@ struct BinaryArguments {
         }                                                                                     \
         break;
 
-extern "C" __global__ void RESIDENT(256, sizeof(Number) == 4 && !COSTLY ? 8 : 0) binary(BinaryArguments arguments) {
+extern "C" __global__ void __launch_bounds__(256) binary(BinaryArguments arguments) {
     const Walk<3> &walk = arguments.walk;
     for_each_chunk<T, N>(walk, [&](const Chunk<N, 3> *chunks) {
         Input<T, N> a[IN_FLIGHT], b[IN_FLIGHT];

@@ -1,4 +1,4 @@
-// Softmax or a norm by bricks, for rows that lie across memory or are short. A few lanes take one row's
+// Softmax or a norm by bricks, for rows that lie across memory. A few lanes take one row's
 // segment from the image into registers, and put its results back. The image is then written out.
 //
 // A row of several segments is read twice. The first launch MEASUREs each segment, `merge_segments`
@@ -131,7 +131,7 @@ struct Share {
 #endif
 };
 
-extern "C" __global__ void __launch_bounds__(BRICK_THREADS) brick_rows(RowsArguments arguments) {
+extern "C" __global__ void RESIDENT(BRICK_THREADS, 4) brick_rows(RowsArguments arguments) {
     const Walk<2> &walk = arguments.walk;
     const u32 lanes = arguments.lanes, lane = threadIdx.x & (lanes - 1), own_row = threadIdx.x / lanes;
     make_lists(walk);

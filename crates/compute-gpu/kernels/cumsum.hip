@@ -124,6 +124,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) cumsum(CumsumArguments arg
         };
         Number sums[EACH];
         if (arguments.segments > 1) {
+            if (exists && lane == 0 && arguments.x_step == sizeof(T)) {
+                prefetch(arguments.x + distance[0] + start * sizeof(T), (u32)least<u64>((end - start) * sizeof(T), 64 << 10));
+            }
             for (u64 column = start + lane * EACH; column < end; column += lanes * EACH) {
                 own_sums(column, sums);
                 carried = plus(carried, (Wide)sums[EACH - 1]);

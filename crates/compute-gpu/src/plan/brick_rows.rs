@@ -28,14 +28,14 @@ static FAMILY: Family<Parameters> = Family::new(
 /// The elements of one lane, and the most lanes of a row.
 const EACH: usize = 32;
 const MOST_LANES: usize = 32;
-/// In bytes, a row from which on `rows.hip` is as quick, if it runs through memory.
-const LONG_ROW: usize = 128;
+/// From this width on, a copy of one operand and then `rows.hip` is as quick.
+const LONG_ROW: usize = 256;
 /// The segments to try in turn. With the last, any brick has room for good spans.
 const SEGMENTS: [usize; 3] = [256, 64, 16];
 const USUAL_BYTES: usize = 16 << 10;
 /// A brick grows past the usual size until its spans have `GOOD_SPAN` bytes. With less than
 /// `LEAST_SPAN`, it is quicker to read the rows twice, in segments.
-const GOOD_SPAN: usize = 64;
+const GOOD_SPAN: usize = 128;
 const LEAST_SPAN: usize = 32;
 const MERGED_AT_ONCE: usize = 256;
 const SUMMARY_WORDS: usize = 4;
@@ -90,18 +90,19 @@ pub(super) enum Function {
     },
 }
 
-/// Whether bricks take these rows, which `rows.hip` would need copies of or be slow on.
+/// Whether bricks take these rows, which `rows.hip` would need copies of.
 #[inline]
 pub(super) fn is_quicker(x: &Operand, y: &Operand) -> bool {
-    let is_long = |it: &Operand| {
-        let width = it.shape().last().copied().unwrap_or(1);
-        it.layout().strides().last() == Some(&1) && width * it.dtype().size() >= LONG_ROW
-    };
+    let width = x.shape().last().copied().unwrap_or(1);
+    let crossing = [x, y]
+        .into_iter()
+        .filter(|it| it.layout().strides().last() != Some(&1))
+        .count();
     // Results go back into the image, where a broadcast has one place for several.
     let moves = |(&size, &stride): (&usize, &isize)| size == 1 || stride != 0;
-    !(is_long(x) && is_long(y))
+    (crossing == 2 || crossing == 1 && width < LONG_ROW)
         && x.dtype() != DType::F64
-        && x.shape().last().is_some_and(|&width| width > 1)
+        && width > 1
         && x.shape().iter().zip(x.layout().strides()).all(moves)
         && brick::suits(x.layout())
         && brick::suits_output(y.layout())
@@ -127,9 +128,7 @@ fn brick_of(
     };
     let is_small = |it: &Brick| {
         let lanes = it.len() / segment * segment.div_ceil(EACH).next_power_of_two();
-        3 * it.len() * x.size() <= 2 * super::knob("ROWS", USUAL_BYTES)
-            || lanes < THREADS
-            || shortest(it) < super::knob("GOOD", GOOD_SPAN)
+        3 * it.len() * x.size() <= 2 * USUAL_BYTES || lanes < THREADS || shortest(it) < GOOD_SPAN
     };
     let others: Axes = x
         .order
@@ -177,7 +176,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, function: Function, x: View, y: Vi
     let longer = (width <= EACH * MOST_LANES)
         .then_some(width)
         .into_iter()
-        .chain([super::knob("SEGMENT", SEGMENTS[0]), SEGMENTS[1]]);
+        .chain([SEGMENTS[0], SEGMENTS[1]]);
     let good = longer.map(attempt).find(|&(_, span)| span >= LEAST_SPAN);
     let (brick, _) = good.unwrap_or_else(|| attempt(SEGMENTS[2]));
 
@@ -220,7 +219,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, function: Function, x: View, y: Vi
         centred: centred.into(),
         stage: WHOLE,
     };
-    let blocks = brick::blocks(planner, walk.grid.bricks as usize);
+    let blocks = walk.grid.bricks as usize;
     let launch = |planner: &mut Planner<'_>, arguments: &Arguments| {
         planner.launch(module, "brick_rows", blocks, THREADS as u32, arguments);
         planner.share_memory(bytes);

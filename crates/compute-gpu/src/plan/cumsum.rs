@@ -79,7 +79,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Cumsum) -> Result<()> {
     let units = planner.gpu().compute_units as usize;
     let wanted_segments = match 2 * row_blocks > units * BLOCKS_PER_UNIT {
         true => 1,
-        false => units * super::knob("CUMSUM", SEGMENTS_PER_UNIT) / row_blocks,
+        false => units * SEGMENTS_PER_UNIT / row_blocks,
     }
     .min(lanes * MOST_AWAITED);
     let segment_width = width

@@ -57,7 +57,7 @@ impl<M: Fn(bool) -> Module> Kernel<M> {
                 if wants_bricks(&views, &layouts) {
                     let (walk, bytes) =
                         by_bricks(&views, &layouts, self.chunk.min(16 / views[0].dtype.size()));
-                    let blocks = brick::blocks(planner, walk.grid.bricks as usize);
+                    let blocks = walk.grid.bricks as usize;
                     planner.launch(
                         (self.module)(true),
                         self.entry,
@@ -90,9 +90,9 @@ pub(super) fn wants_bricks(views: &[&View], layouts: &[Layout]) -> bool {
         .fold(1, |size, view| view.dtype.size().max(size));
     let is_short = width * size
         < if (width * size).is_multiple_of(16) {
-            super::knob("SHORT", SHORT_ROW)
+            SHORT_ROW
         } else {
-            super::knob("RAGGED", SHORT_RAGGED_ROW)
+            SHORT_RAGGED_ROW
         };
     let crosses = |layout: &Layout| layout.strides().last().is_some_and(|step| step.abs() > 1);
     outer.rank() > 0

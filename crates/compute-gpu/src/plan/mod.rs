@@ -154,7 +154,3 @@ pub(crate) fn plan(
     };
     plan_op(&mut planner, op)
 }
-
-fn knob(name: &str, usual: usize) -> usize {
-    std::env::var(format!("KNOB_{name}")).map_or(usual, |it| it.parse().unwrap())
-}

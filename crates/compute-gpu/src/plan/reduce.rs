@@ -26,6 +26,8 @@ const REDUCTIONS: [Reduction; 6] = [
 ];
 
 const THREADS: usize = 256;
+/// A partial result costs a thread as much as this many elements.
+const MERGE_WEIGHT: usize = 8;
 /// The kernel's four loads, each a vector of 16-bit elements.
 const ELEMENTS_PER_THREAD: usize = 32;
 /// Keeps each of a thread's four running sums to 512 terms, and so its error small.
@@ -200,7 +202,7 @@ fn launch(planner: &mut Planner<'_>, reduction: Reduction, x: View, y: View) -> 
         (arguments.partials, segments)
     };
     if segments > 1 {
-        let per_block = rows_per_block(segments * super::knob("MERGE", 8));
+        let per_block = rows_per_block(segments * MERGE_WEIGHT);
         let merging = Arguments {
             partials,
             segments: segments as u64,

@@ -26,8 +26,8 @@ static FAMILY: Family<Parameters> = Family::new(
 );
 
 /// In bytes, a row from which on `reduce.hip` is as quick.
-const LONG_ROW: usize = 2048;
-const USUAL_BYTES: usize = 16 << 10;
+const LONG_ROW: usize = 16 << 10;
+const USUAL_BYTES: usize = 32 << 10;
 /// The spans of `x` and `y` that a brick grows to before it takes more terms.
 const SPAN_OF_X: usize = 256;
 const SPAN_OF_Y: usize = 32;
@@ -59,8 +59,7 @@ struct Arguments {
 /// `starts` says where the `terms` of each result are, in `x`.
 pub(super) fn is_quicker(x: &View, starts: &Layout, terms: &Layout) -> bool {
     let (_, width, step) = terms.split_last_axis();
-    let has_long_rows =
-        step == 1 && (width * x.dtype.size() >= super::knob("LONG", LONG_ROW) || starts.len() == 1);
+    let has_long_rows = step == 1 && (width * x.dtype.size() >= LONG_ROW || starts.len() == 1);
     terms.len() > 1 && !has_long_rows && brick::suits(x.layout) && x.is_padded()
 }
 
@@ -74,7 +73,7 @@ fn shape_brick(
         let is_whole = reduced.iter().all(|&axis| brick.is_whole(axis));
         brick.pitches(x).bytes <= brick::MOST_BYTES && (is_whole || brick.volume(kept) <= THREADS)
     };
-    let usual = super::knob("REDUCE", USUAL_BYTES);
+    let usual = USUAL_BYTES;
     let is_small = |brick: &Brick| 3 * brick.len() * x.size() <= 2 * usual;
     while terms <= FEW_TERMS && brick.grow(reduced, fits) {}
     while terms <= FEW_TERMS
@@ -82,7 +81,7 @@ fn shape_brick(
         && is_small(brick)
         && brick.grow(&y.order, fits)
     {}
-    while brick.span(x) < super::knob("SPAN", SPAN_OF_X) && brick.grow(&x.order, fits) {}
+    while brick.span(x) < SPAN_OF_X && brick.grow(&x.order, fits) {}
     let others = if terms <= FEW_TERMS {
         &[(x, 1), (y, terms)][..]
     } else {
@@ -127,9 +126,7 @@ pub(super) fn launch(
             .map(|&axis| brick.count(axis))
             .product::<usize>()
     });
-    let wanted_segments =
-        (planner.gpu().compute_units as usize * super::knob("BLOCKS", BLOCKS_PER_UNIT) / sets)
-            .max(1);
+    let wanted_segments = (planner.gpu().compute_units as usize * BLOCKS_PER_UNIT / sets).max(1);
     let segment_bricks = set_bricks
         .div_ceil(wanted_segments)
         .min(MOST_SEGMENT_BRICKS);
@@ -167,11 +164,7 @@ pub(super) fn launch(
     let side_by_side = brick.volume(&kept).next_power_of_two().min(THREADS);
     let next_thread = by_threads.iter().find(|&&axis| brick.extent[axis] > 1);
     let among_terms: Strides = std::array::from_fn(|axis| (axis == line).into());
-    let blocks = if set_bricks == 1 {
-        brick::blocks(planner, sets)
-    } else {
-        sets * segments
-    };
+    let blocks = sets * segments;
     let arguments = Arguments {
         grid: brick.grid(&[&x.strides, &among_results, &among_terms]),
         x: brick.image(
@@ -189,7 +182,7 @@ pub(super) fn launch(
         sets: Divisor::new(sets),
         set_bricks: set_bricks as u32,
         segment_bricks: segment_bricks as u32,
-        blocks: (sets * segments) as u32,
+        blocks: blocks as u32,
         side_by_side: side_by_side as u32,
         line_lanes: ((THREADS / side_by_side) >> brick.volume(&others).ilog2()).max(1) as u32,
     };

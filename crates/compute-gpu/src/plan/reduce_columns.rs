@@ -62,7 +62,7 @@ pub(super) fn is_quicker(x: &View, starts: &Layout, terms: &Layout) -> bool {
         && size > 1
         && columns * size >= 16
         && terms.rank() == 1
-        && terms.len() >= super::knob("TERMS", LEAST_TERMS)
+        && terms.len() >= LEAST_TERMS
         && x.is_padded()
 }
 
@@ -78,15 +78,13 @@ pub(super) fn launch(
     let (size, (rows, columns, _)) = (x.dtype.size(), starts.split_last_axis());
     let row_strips = (columns * size).div_ceil(16);
     let strips = rows.len() * row_strips;
-    let wanted_blocks =
-        planner.gpu().compute_units as usize * super::knob("COLUMNS", BLOCKS_PER_UNIT);
+    let wanted_blocks = planner.gpu().compute_units as usize * BLOCKS_PER_UNIT;
     // Lanes also keep narrow rows' reads together.
     let filling = (4 * wanted_blocks * THREADS)
         .div_ceil(strips)
         .max(SIDE_BY_SIDE / row_strips)
         .next_power_of_two();
-    let most_lanes =
-        THREADS / super::knob("SIDE", SIDE_BY_SIDE).min(row_strips.next_power_of_two());
+    let most_lanes = THREADS / SIDE_BY_SIDE.min(row_strips.next_power_of_two());
     let lanes = filling
         .min(most_lanes)
         .min((terms.len() / LEAST_PER_LANE).max(1).next_power_of_two());

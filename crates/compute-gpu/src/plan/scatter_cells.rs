@@ -98,8 +98,7 @@ impl Tables {
         let (slots, places) = (x.layout.shape()[axis], y.layout.shape()[axis]);
         let range = places.div_ceil(self.ranges);
         let tables = (x.layout.len() / slots).div_ceil(self.fibres) * self.ranges;
-        let wanted_blocks =
-            planner.gpu().compute_units as usize * super::knob("CELLS", BLOCKS_PER_UNIT);
+        let wanted_blocks = planner.gpu().compute_units as usize * BLOCKS_PER_UNIT;
         let segment_slots = slots
             .div_ceil((wanted_blocks / tables).max(1))
             .next_multiple_of(THREADS / self.fibres * EACH);

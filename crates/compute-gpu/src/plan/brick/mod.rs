@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 pub(super) use walk::walk;
 
 use super::divisor::Divisor;
-use super::planner::{Planner, View};
+use super::planner::View;
 use crate::driver::DevicePtr;
 
 pub(super) const SOURCE: &str = kernel_files!("divisor", "transfer", "brick");
@@ -23,8 +23,6 @@ const LEAST_ELEMENTS: usize = 2048;
 /// Keeps the bricks countable in 31 bits.
 const MOST_ELEMENTS: u64 = 1 << 36;
 const LONGEST_CHUNK: usize = 16;
-const BLOCKS_PER_UNIT: usize = 16;
-const BRICKS_PER_BLOCK: usize = 4;
 /// The shared memory that every card has.
 pub(super) const MOST_BYTES: usize = 48 << 10;
 
@@ -52,12 +50,6 @@ pub(super) fn suits_output(layout: &Layout) -> bool {
             .map(|(size, _)| size * run)
     };
     suits(layout) && std::iter::successors(Some(1), longer).any(|run| run >= LONGEST_CHUNK)
-}
-
-/// Blocks take a few bricks each, over which the cost of their lists is spread.
-pub(super) fn blocks(planner: &Planner<'_>, bricks: usize) -> usize {
-    let least = planner.gpu().compute_units as usize * super::knob("UNIT", BLOCKS_PER_UNIT);
-    bricks.div_ceil((bricks / least).clamp(1, BRICKS_PER_BLOCK))
 }
 
 /// An operand, on the axes of a brick.

@@ -14,9 +14,11 @@ const LONGEST_PERIOD: usize = THREADS - 16;
 const LONG_RUN: usize = 256;
 /// Enough of the widest operand to keep the threads of a block busy.
 const USUAL_BYTES: usize = 16 << 10;
-/// A brick grows further while some span is shorter than a cache line.
-const LINE: usize = 128;
+/// A brick grows further while some span has fewer bytes than this.
+const GOOD_SPAN: usize = 256;
 const SECTOR: usize = 32;
+/// What overlaps is read twice, so it must be a small part of a brick.
+const EXTENT_PER_OVERLAP: usize = 4;
 
 fn table_bytes(inputs: usize) -> usize {
     inputs * THREADS * size_of::<u32>()
@@ -49,10 +51,9 @@ pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize)
     brick.make_room_for_chunks(output);
     let is_small = |brick: &Brick| {
         let is_short = |&(it, times): &(&Operand, usize)| {
-            brick.span(it) * times < crate::plan::knob("LINE", LINE).min(len(it) * it.size)
+            brick.span(it) * times < GOOD_SPAN.min(len(it) * it.size)
         };
-        3 * brick.len() * size <= 2 * crate::plan::knob("BRICK", USUAL_BYTES)
-            || weighted.iter().any(is_short)
+        3 * brick.len() * size <= 2 * USUAL_BYTES || weighted.iter().any(is_short)
     };
     while is_small(&brick) && brick.len() < MOST_BYTES && brick.grow_shortest(&weighted, fits) {}
     brick.balance(|brick| fits(brick) && brick.holds_chunks(output));
@@ -77,7 +78,7 @@ impl Brick {
         };
         let more = SECTOR.div_ceil(self.volume(period) * output.size);
         let is_worthwhile = self.lead(output, covered, SECTOR) > 0
-            && crate::plan::knob("OVERLAP", 4) * more <= self.extent[axis];
+            && EXTENT_PER_OVERLAP * more <= self.extent[axis];
         if !is_worthwhile || self.extent[axis] + more >= self.shape[axis] {
             return;
         }
