@@ -14,7 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::bench::brief::Timings;
 use crate::findings::{Extras, Findings, Table};
 use crate::info::Description;
-use crate::quick::{self, Coverage};
+use crate::quick::{self, Coverage, Replay};
 use crate::{DeviceArg, Result, StandardArg, Verdict, note, print};
 
 /// The seconds between lines of progress, where there is no terminal to draw a bar on.
@@ -108,12 +108,14 @@ fn check_quickly(args: &CheckArgs, device: &Device, suite: &Suite) -> Result<Fin
         };
         tables.push(Table::new(Some(part.title), forced, report?, start));
     }
+    let replay = Replay::check(device);
     let coverage = Coverage::of(device, &tables[0].report);
     let timings = Timings::take(device);
     let modules = kernel_stats(device)
         .ok()
         .map(|stats| stats.compiled + stats.from_disk);
     let extras = Some(Extras {
+        replay,
         coverage,
         timings,
         modules,

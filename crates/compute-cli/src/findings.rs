@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::bench::brief::Timings;
 use crate::info::Description;
-use crate::quick::Coverage;
+use crate::quick::{Coverage, Replay};
 use crate::{Result, print};
 
 /// All that a check found.
@@ -28,6 +28,7 @@ pub(crate) struct Table {
 
 /// What only a quick check has.
 pub(crate) struct Extras {
+    pub(crate) replay: Replay,
     pub(crate) coverage: Coverage,
     pub(crate) timings: Timings,
     pub(crate) modules: Option<u64>,
@@ -70,7 +71,10 @@ impl Table {
 impl Findings {
     pub(crate) fn passed(&self) -> bool {
         self.tables.iter().all(|table| table.report.passed())
-            && !self.extras.iter().any(|extras| extras.timings.any_wrong())
+            && self
+                .extras
+                .iter()
+                .all(|extras| extras.replay.passed() && !extras.timings.any_wrong())
     }
 
     pub(crate) fn print(&self, device: &Device, description: &Description) -> Result<()> {
@@ -86,6 +90,7 @@ impl Findings {
             .iter()
             .try_for_each(|table| table.print(device))?;
         if let Some(extras) = &self.extras {
+            print(format_args!("\n{}", extras.replay))?;
             print(format_args!("\n{}\n\n{}", extras.timings, extras.coverage))?;
             if let Some(modules) = extras.modules {
                 print(format_args!("Loaded {modules} kernel modules"))?;
@@ -118,6 +123,7 @@ impl Findings {
             "results": results,
         });
         if let Some(extras) = &self.extras {
+            all["replay"] = extras.replay.to_json();
             all["coverage"] = extras.coverage.to_json();
             all["timings"] = extras.timings.to_json();
             all["modules"] = extras.modules.into();

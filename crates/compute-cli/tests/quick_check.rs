@@ -41,6 +41,7 @@ fn passing_report(simulator: &Simulator) -> Value {
     let report: Value = serde_json::from_str(&run.text).unwrap();
     assert_eq!(report["modules"], run.modules_loaded);
     assert_eq!(report["coverage"]["ops_missed"], json!([]));
+    assert_eq!(report["replay"], json!({ "problem": null }));
     for timing in report["timings"].as_array().unwrap() {
         assert!(timing["median_us"].is_f64(), "{timing}");
     }

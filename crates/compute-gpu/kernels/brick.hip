@@ -21,7 +21,13 @@ struct Grid {
 
     template <int Count> DEVICE Corner<Count> locate(u32 brick) const {
         Corner<Count> corner = {};
-        UNROLL for (u32 axis = 0; axis < BRICK_AXES; axis++) {
+#if ON_AMD
+        // Unrolled, the whole grid is loaded ahead of every loop, and spills the scalar registers.
+        KEEP_ROLLED
+#else
+        UNROLL
+#endif
+        for (u32 axis = 0; axis < BRICK_AXES; axis++) {
             if (axis >= axes) break;
             u32 along = count[axis].take(brick);
             corner.ends |= (along + 1 == count[axis].value ? 1 << axis : 0) | (along ? 0 : 1 << (BRICK_AXES + axis));

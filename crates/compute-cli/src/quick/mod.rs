@@ -1,6 +1,7 @@
 //! `compute check --quick`: a check that a card's owner need not wait for. Most of a cold check is
 //! spent in the compiler, so this one takes the cases that reach most with few kernel modules.
 
+mod graph;
 mod matrix_paths;
 mod selection;
 
@@ -10,12 +11,15 @@ use std::fmt;
 use compute_conformance::{NamedCase, Report, Suite, op_names};
 use compute_core::{Device, Op};
 use compute_gpu::survey::{self, Needs};
+pub(crate) use graph::Replay;
 use selection::Budget;
 use serde_json::{Value, json};
 
 use crate::Result;
 use crate::bench::brief;
 
+/// A minute or two of hipRTC.
+const MOST_MODULES: usize = 80;
 /// The cases that are generated to choose from, on average.
 const CANDIDATES_PER_OP: usize = 48;
 
@@ -29,7 +33,8 @@ pub(crate) struct Part {
 
 /// The generated cases, and then the matrix paths on each GEMM that `device` has.
 pub(crate) fn choose(device: &Device, suite: Suite) -> Result<Vec<Part>> {
-    let mut budget = Budget::new(brief::needs(device)?);
+    let mut budget = Budget::new(MOST_MODULES - graph::UNSEEN_MODULES, brief::needs(device)?);
+    budget.spend(&graph::needs(device)?);
     let mut parts = matrix_paths::parts(device, &mut budget)?;
     let mut candidates = Vec::new();
     for named in suite

@@ -7,9 +7,6 @@ use compute_conformance::NamedCase;
 use compute_core::DType;
 use compute_gpu::survey::{KernelName, Needs};
 
-/// A minute or two of hipRTC.
-const MOST_MODULES: usize = 80;
-
 type Candidate = (NamedCase, Needs);
 
 /// Something for a case to reach.
@@ -47,15 +44,20 @@ fn modules(needs: &Needs) -> impl Iterator<Item = &String> {
 }
 
 pub(super) struct Budget {
+    modules: usize,
     spent: BTreeSet<String>,
     /// Room is kept for any one of these.
     reserved: Vec<Needs>,
 }
 
 impl Budget {
-    pub(super) fn new(reserved: Vec<Needs>) -> Self {
+    pub(super) fn new(modules: usize, reserved: Vec<Needs>) -> Self {
         let spent = BTreeSet::new();
-        Self { spent, reserved }
+        Self {
+            modules,
+            spent,
+            reserved,
+        }
     }
 
     pub(super) fn spend(&mut self, needs: &Needs) {
@@ -89,7 +91,7 @@ impl Budget {
 
     fn affords(&self, needs: &Needs) -> bool {
         self.reserved.iter().all(|reserved| {
-            self.spent.len() + self.cost(modules(needs).chain(modules(reserved))) <= MOST_MODULES
+            self.spent.len() + self.cost(modules(needs).chain(modules(reserved))) <= self.modules
         })
     }
 }

@@ -46,6 +46,16 @@ impl Draws {
         ))
     }
 
+    /// The same, but as a rule its rows lie across memory.
+    fn crossing(&mut self, dtype: DType, shape: &[usize]) -> Result<TensorSpec> {
+        let reversed = Vec::from_iter(shape.iter().rev().copied());
+        let stored = self.stored(dtype, &reversed)?;
+        let layout = stored
+            .layout()
+            .permute(&Vec::from_iter((0..shape.len()).rev()))?;
+        Ok(TensorSpec::new(dtype, layout))
+    }
+
     fn broadcast(&mut self, dtype: DType, shape: &[usize]) -> Result<TensorSpec> {
         let own: Vec<_> = shape
             .iter()
@@ -134,7 +144,7 @@ on_every_gpu! {
             // One in four has rows of several segments.
             let long = [draws.0.usize(2..30), draws.0.usize(1025..3000)];
             let shape = if draws.0.u8(..4) == 0 { &long } else { shape };
-            let (x, y) = (draws.stored(dtype, shape)?, draws.stored(dtype, shape)?);
+            let (x, y) = (draws.crossing(dtype, shape)?, draws.stored(dtype, shape)?);
             let parameter = TensorSpec::contiguous(dtype, &shape[shape.len() - 1..])?;
             Ok(match draws.0.u8(..4) {
                 0 => Norm::new(NormKind::Layer, 1e-5, x, y)?.with_weight(parameter)?.with_bias(parameter)?.into(),
