@@ -1,6 +1,6 @@
 """Times ops on permuted and broadcast tensors, and two fused chains, beside PyTorch in one run.
 
-    python tests/benchmarks/gpu/layouts.py target/release/compute target/release/examples/time_fusion
+    python tests/benchmarks/gpu/layouts.py target/release/{compute,examples/time_fusion}
 
 The first cases of the sweep, and some named ones, are set beside the better of PyTorch's eager and
 compiled modes. Both sides write contiguous results. The method is that of matmul.py.
@@ -15,6 +15,7 @@ import os
 import statistics
 import subprocess
 from collections.abc import Callable
+from threading import Barrier, Lock
 from typing import Any
 
 import torch
@@ -85,7 +86,7 @@ def operands_of(row: Row) -> list[torch.Tensor]:
     return [first, draw([1 if axis in broadcast else size for axis, size in enumerate(shape)])]
 
 
-def peer_time(row: Row, compiled_all: Any, card: Any) -> float:
+def peer_time(row: Row, compiled_all: Barrier, card: "Lock") -> float:
     """Compiles beside the other workers, then takes the card for itself."""
     eager = function_of(row)
     compiled = torch.compile(eager, dynamic=False)

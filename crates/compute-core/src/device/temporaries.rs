@@ -1,7 +1,7 @@
 //! A graph's *temporaries*: buffers that nothing else can see, and that each replay overwrites
 //! before it reads them. One whose last use is past gives its memory to a later one.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use super::recording::Step;
 use crate::{Buffer, Device, Op, Result};
@@ -90,8 +90,8 @@ pub(super) fn renewed(device: &Device, steps: &[Step]) -> Result<Vec<Step>> {
             .zip(uses)
             .filter(|(_, it)| *it != Use::Kept)
         {
-            if !new.contains_key(&buffer.identity()) {
-                new.insert(buffer.identity(), device.allocate(buffer.size(), false)?);
+            if let Entry::Vacant(place) = new.entry(buffer.identity()) {
+                place.insert(device.allocate(buffer.size(), false)?);
             }
             *buffer = new[&buffer.identity()].clone();
         }
