@@ -96,7 +96,10 @@ fn check_many(
         let mean = [0.0, 0.0, 300.0][part % 3];
         check_with(device, op, |_, noise| mean + (noise * 8.0).round());
     }
-    assert!(2 * reached > CASES, "only {reached} cases reached {wanted}");
+    assert!(
+        3 * reached > 2 * CASES,
+        "only {reached} cases reached {wanted}"
+    );
     Ok(())
 }
 
