@@ -16,9 +16,12 @@
 
 mod backend;
 mod block;
+mod brick;
 mod convert;
 mod dtypes;
 mod error;
+mod float;
+mod fold;
 mod fork;
 mod line;
 mod math;
@@ -28,9 +31,9 @@ mod ops;
 mod parallel;
 mod pool;
 mod quantized;
+mod rounding;
 mod scratch;
 mod simd;
-mod sum;
 mod view;
 mod walk;
 

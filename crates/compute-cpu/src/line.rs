@@ -4,19 +4,22 @@
 //! The gaps of a strided line may belong to someone else, so only a dense one becomes a slice.
 
 use std::marker::PhantomData;
-use std::ops::{Add, Deref, Div, Mul, Neg, Range, Sub};
+use std::ops::{Deref, Range};
 
 use bytemuck::Pod;
-use compute_core::{DType, Element, Result, bf16, f16};
+use compute_core::{DType, Result, bf16, f16};
 
 use crate::convert::{Widen, narrow_to_bf16, narrow_to_f16};
-use crate::math;
+use crate::float::Float;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};
 
 /// A line that may be of any length is converted in pieces of this many elements, which bounds its
 /// scratch and keeps that in the L2 cache.
 pub(crate) const PIECE: usize = 8192;
+
+/// Enough copies of one element for a loop over them to be nearly all whole vectors.
+pub(crate) const REPEATS: usize = 256;
 
 /// Elements that are aligned and may be read for `'a`.
 #[derive(Clone, Copy)]
@@ -50,6 +53,14 @@ impl<T: Pod> Deref for Values<'_, T> {
 }
 
 impl<'a> Line<'a> {
+    pub const EMPTY: Self = Self {
+        first: std::ptr::dangling_mut(),
+        dtype: DType::U8,
+        len: 0,
+        stride: 1,
+        memory: PhantomData,
+    };
+
     /// # Safety
     /// The elements are as the type describes.
     #[inline]
@@ -104,6 +115,18 @@ impl<'a> Line<'a> {
         }
     }
 
+    /// Of a line that repeats one element, just [`REPEATS`] of them.
+    #[inline]
+    pub fn shortened(self) -> Self {
+        self.part(
+            0..if self.stride == 0 {
+                self.len.min(REPEATS)
+            } else {
+                self.len
+            },
+        )
+    }
+
     /// Whether all its elements are one and the same.
     #[inline]
     pub fn repeats(&self) -> bool {
@@ -140,9 +163,14 @@ impl<'a> Line<'a> {
         if let Some(values) = self.as_slice() {
             return Ok(Values::Direct(values));
         }
+        self.copied_bits().map(Values::Copied)
+    }
+
+    #[inline(never)]
+    fn copied_bits<T: Pod>(self) -> Result<Scratch<T>> {
         let mut values = Scratch::new(self.len)?;
         self.copy_bits(&mut values);
-        Ok(Values::Copied(values))
+        Ok(values)
     }
 
     /// The bits of one element.
@@ -152,13 +180,14 @@ impl<'a> Line<'a> {
         unsafe { *self.part(index..index + 1).typed::<T>().0 }
     }
 
+    #[inline]
     pub fn copy_bits<T: Pod>(self, to: &mut [T]) {
         assert_eq!(to.len(), self.len);
         // SAFETY: only this line's elements are read, and `to` cannot overlap a shared line.
         unsafe {
             match self.typed::<T>() {
                 (first, true) => first.copy_to_nonoverlapping(to.as_mut_ptr(), self.len),
-                (first, _) if self.stride == 0 => to.fill(*first),
+                (first, _) if self.stride == 0 => fill(to, *first),
                 (first, _) => {
                     for (index, to) in (0..).zip(to) {
                         *to = *first.offset(index * self.stride);
@@ -180,6 +209,7 @@ impl<'a> Line<'a> {
     }
 
     /// Like [`Line::read`], but always a copy.
+    #[inline(never)]
     pub fn copied<T: Float>(self, isa: Isa) -> Result<Scratch<T>> {
         let mut values = Scratch::new(self.len)?;
         if self.dtype == T::DTYPE {
@@ -190,7 +220,8 @@ impl<'a> Line<'a> {
         Ok(values)
     }
 
-    fn widen(self, isa: Isa, to: &mut [f32]) -> Result<()> {
+    /// Converts a line of f16 or bf16.
+    pub fn widen(self, isa: Isa, to: &mut [f32]) -> Result<()> {
         if self.dtype == DType::F16 {
             let from = &*self.bits()?;
             vectorize!(isa, V => f16::widen::<V>(from, to));
@@ -268,11 +299,12 @@ impl<'a> LineMut<'a> {
     }
 
     /// Sets a line whose dtype computes in `T` to `values`, with no scratch if it is dense.
-    pub fn set<T: Float>(&mut self, isa: Isa, values: &mut [T]) -> Result<()> {
+    pub fn set<T: Float>(&mut self, isa: Isa, values: &[T]) -> Result<()> {
         if self.0.dtype == T::DTYPE {
             self.write_bits(|to| to.copy_from_slice(values))
         } else {
-            self.narrow(isa, as_f32(values))
+            assert_eq!(T::DTYPE, DType::F32);
+            self.narrow(isa, bytemuck::cast_slice(values))
         }
     }
 
@@ -291,69 +323,30 @@ impl<'a> LineMut<'a> {
     }
 }
 
+/// The system's copy has wider vectors than a loop that is compiled for any CPU.
+#[inline]
+pub(crate) fn fill<T: Copy>(to: &mut [T], value: T) {
+    let mut done = to.len().min(512 / size_of::<T>());
+    to[..done].fill(value);
+    while done < to.len() {
+        let more = done.min(to.len() - done);
+        to.copy_within(..more, done);
+        done += more;
+    }
+}
+
+#[inline(always)]
+pub(crate) fn map_scalars<S: Copy, T>(x: &[S], y: &mut [T], convert: impl Fn(S) -> T) {
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y = convert(x);
+    }
+}
+
 /// Only f32 stands in for another dtype.
 fn as_f32<T: Float>(values: &mut [T]) -> &mut [f32] {
     assert_eq!(T::DTYPE, DType::F32);
     bytemuck::cast_slice_mut(values)
 }
-
-/// The type that a float dtype computes in: f64 for itself, and f32 for the others.
-pub(crate) trait Float:
-    Element
-    + PartialOrd
-    + Into<f64>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Neg<Output = Self>
-{
-    fn from_f64(value: f64) -> Self;
-
-    fn pow(self, exponent: Self) -> Self;
-
-    #[inline(always)]
-    fn is_nan(self) -> bool {
-        self.partial_cmp(&self).is_none()
-    }
-}
-
-impl Float for f32 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> Self {
-        value as f32
-    }
-
-    #[inline(always)]
-    fn pow(self, exponent: Self) -> Self {
-        math::pow(self, exponent)
-    }
-}
-
-impl Float for f64 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> Self {
-        value
-    }
-
-    fn pow(self, exponent: Self) -> Self {
-        libm::pow(self, exponent)
-    }
-}
-
-/// Evaluates `$body` with `$T` as the [`Float`] that `$dtype` computes in.
-macro_rules! with_float {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        if $dtype == compute_core::DType::F64 {
-            type $T = f64;
-            $body
-        } else {
-            type $T = f32;
-            $body
-        }
-    };
-}
-pub(crate) use with_float;
 
 /// Evaluates `$body` with `$T` as the unsigned integer of the size of `$dtype`.
 macro_rules! with_bits {

@@ -4,6 +4,7 @@
 //! shelf, where the pool can free it.
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, MutexGuard, PoisonError};
 
@@ -96,9 +97,7 @@ fn lock(shelf: &Shelf) -> MutexGuard<'_, Vec<Block>> {
 
 /// A slice with arbitrary contents that starts on a cache line. It stays on its thread.
 pub(crate) struct Scratch<T> {
-    block: Option<Block>,
-    /// What would crowd out a thread's other scratch is a buffer instead, and is counted as one.
-    _buffer: Option<Lease>,
+    _held: Held,
     first: *mut T,
     len: usize,
 }
@@ -107,30 +106,50 @@ impl<T: Pod> Scratch<T> {
     #[inline]
     pub fn new(len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= ALIGNMENT) };
-        let size = len.saturating_mul(size_of::<T>());
-        if size > THREAD_SCRATCH / 2 {
-            return Self::in_buffer(len, size);
-        }
-        let block = (size > 0).then(|| take_block(size)).transpose()?;
+        let (held, first) = Held::new(len.saturating_mul(size_of::<T>()))?;
         Ok(Self {
-            first: block
-                .as_ref()
-                .map_or(std::ptr::dangling_mut(), |block| block.start().cast()),
-            block,
-            _buffer: None,
+            _held: held,
+            first: first.cast(),
             len,
         })
     }
+}
 
-    #[cold]
-    fn in_buffer(len: usize, size: usize) -> Result<Self> {
-        let buffer = current_pool().take(size, Contents::Any)?;
-        Ok(Self {
-            block: None,
-            first: buffer.start().cast(),
-            _buffer: Some(buffer),
-            len,
-        })
+/// The memory of a [`Scratch`]. It is taken and given back out of line, since so many kernels do.
+struct Held(ManuallyDrop<Source>);
+
+enum Source {
+    Nothing,
+    Block(Block),
+    /// What would crowd out a thread's other scratch is a buffer instead, and is counted as one.
+    Buffer(Lease),
+}
+
+impl Held {
+    #[inline(never)]
+    fn new(size: usize) -> Result<(Self, *mut u8)> {
+        let source = match size {
+            0 => Source::Nothing,
+            _ if size > THREAD_SCRATCH / 2 => {
+                Source::Buffer(current_pool().take(size, Contents::Any)?)
+            }
+            _ => Source::Block(take_block(size)?),
+        };
+        let first = match &source {
+            Source::Nothing => std::ptr::without_provenance_mut(ALIGNMENT),
+            Source::Block(block) => block.start(),
+            Source::Buffer(buffer) => buffer.start(),
+        };
+        Ok((Self(ManuallyDrop::new(source)), first))
+    }
+}
+
+impl Drop for Held {
+    #[inline(never)]
+    fn drop(&mut self) {
+        if let Source::Block(block) = std::mem::replace(&mut *self.0, Source::Nothing) {
+            give_back(block);
+        }
     }
 }
 
@@ -150,15 +169,6 @@ fn give_back(block: Block) {
     });
     if block.is_some() {
         pool.free_scratch(block);
-    }
-}
-
-impl<T> Drop for Scratch<T> {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(block) = self.block.take() {
-            give_back(block);
-        }
     }
 }
 

@@ -155,6 +155,12 @@ impl<'a> Output<'a> {
         Self(Input { layout, ..self.0 })
     }
 
+    /// # Safety
+    /// No element is read through it while another thread writes that element.
+    pub unsafe fn as_input(self) -> Input<'a> {
+        self.0
+    }
+
     /// As [`Input::spans`].
     ///
     /// # Safety

@@ -41,7 +41,7 @@ pub(crate) fn start(layout: &Layout, inner_axes: usize, mut index: usize) -> usi
 
 /// The positions of the rows from `first` to the last.
 #[inline]
-fn row_starts(layout: &Layout, first: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn row_starts(layout: &Layout, first: usize) -> impl Iterator<Item = usize> {
     let (height, stride) = axis_from_end(layout, 1);
     let (mut position, mut rows_left) = (0usize, 0);
     (first..count(layout, 1)).map(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
@@ -66,6 +67,19 @@ def exponential(name: str, rate: float, degree: int) -> None:
     show("period", split(period, 15 - math.ceil(math.log2(abs(period)))))
 
 
+def normal_tail_in_f64(scale: int, largest: int, terms: int) -> None:
+    """Fit (a + scale) Q(a) exp(a^2 / 2) in t = (a - scale) / (a + scale), at Chebyshev's nodes."""
+    mpmath.mp.dps = 50
+
+    def scaled_tail(t: mpmath.mpf) -> mpmath.mpf:
+        a = scale * (1 + t) / (1 - t)
+        return (a + scale) * mpmath.ncdf(-a) * mpmath.exp(a * a / 2)
+
+    span = [-1, (largest - scale) / (largest + scale)]
+    found, error = mpmath.chebyfit(scaled_tail, span, terms, error=True)
+    print(f"// error {float(error):.1e}\ntail in f64 = {[float(it) for it in reversed(found)]}")
+
+
 def main() -> None:
     """Print every table."""
     exponential("exp", 1, 5)
@@ -88,6 +102,7 @@ def main() -> None:
         (6, 0),
     )
     show("erf(x) / x", near[0])
+    normal_tail_in_f64(5, 39, 23)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,13 @@
 use compute_core::Result;
 use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, BinaryKind as Kind};
 
-use super::elementwise::{COPY_NANOS, each_block};
+use super::elementwise::{COPY_NANOS, each_block, each_block_in_place};
 use crate::dtypes::{is_float, share};
-use crate::line::{Float, with_float};
-use crate::simd::{Isa, vectorize};
+use crate::float::{Float, with_float};
+use crate::line::{Line, REPEATS};
+use crate::simd::{Isa, vectorize_loop};
 use crate::view::{Call, Operands};
+use crate::walk::pieces;
 
 fn nanos(function: BinaryFunction) -> f32 {
     if function == BinaryFunction::Pow {
@@ -32,8 +34,8 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Binary, call: &mut Call<'a>) -> Result<(
     );
     with_float!(y.dtype(), T => {
         let kernel = kernel::<T>(op.function());
-        each_block(inputs, y, nanos(op.function()), &|[a, b], mut y| {
-            let (a, b) = (a.read(isa)?, b.read(isa)?);
+        each_block(isa, inputs, y, nanos(op.function()), &|[a, b], mut y| {
+            let (a, b) = (operand(op.function(), a).read(isa)?, operand(op.function(), b).read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
         })
     })
@@ -43,11 +45,21 @@ pub(super) fn run_in_place<'a>(isa: Isa, op: &'a BinaryInPlace, call: &mut Call<
     let (b, y) = (call.view(op.b())?, call.view_mut(op.y())?);
     with_float!(y.dtype(), T => {
         let kernel = kernel::<T>(op.function());
-        each_block([b], y, nanos(op.function()), &|[b], mut y| {
-            let (a, b) = (y.as_line().copied(isa)?, b.read(isa)?);
+        each_block_in_place(isa, [b], y, nanos(op.function()), &|[b], mut y| {
+            let (a, b) = (y.as_line().copied(isa)?, operand(op.function(), b).read(isa)?);
             y.write(isa, |y| kernel(isa, &a, &b, y))
         })
     })
+}
+
+/// Every kernel but that of powers is a [`zip`].
+#[inline]
+fn operand(function: BinaryFunction, line: Line<'_>) -> Line<'_> {
+    if function == BinaryFunction::Pow {
+        line
+    } else {
+        line.shortened()
+    }
 }
 
 type Kernel<T> = fn(Isa, &[T], &[T], &mut [T]);
@@ -56,16 +68,20 @@ fn kernel<T: Float>(function: BinaryFunction) -> Kernel<T> {
     match function.kind() {
         Kind::Add => add,
         Kind::Sub => |isa, a, b, y| zip(isa, a, b, y, T::sub),
-        Kind::Mul => |isa, a, b, y| zip(isa, a, b, y, T::mul),
+        Kind::Mul => multiply,
         Kind::Div => |isa, a, b, y| zip(isa, a, b, y, T::div),
         Kind::Minimum => |isa, a, b, y| zip(isa, a, b, y, minimum),
         Kind::Maximum => |isa, a, b, y| zip(isa, a, b, y, maximum),
-        Kind::Pow => |isa, a, b, y| zip(isa, a, b, y, T::pow),
+        Kind::Pow => T::powers,
     }
 }
 
 pub(super) fn add<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T]) {
     zip(isa, a, b, y, T::add);
+}
+
+pub(super) fn multiply<T: Float>(isa: Isa, a: &[T], b: &[T], y: &mut [T]) {
+    zip(isa, a, b, y, T::mul);
 }
 
 /// No step short-circuits, so that the loop around it is vectorised.
@@ -84,6 +100,7 @@ fn maximum<T: Float>(a: T, b: T) -> T {
     -minimum(-a, -b)
 }
 
+/// `a` and `b` may be [shortened](Line::shortened).
 pub(super) fn zip<T: Copy, Y>(
     isa: Isa,
     a: &[T],
@@ -91,7 +108,20 @@ pub(super) fn zip<T: Copy, Y>(
     y: &mut [Y],
     function: impl Fn(T, T) -> Y,
 ) {
-    vectorize!(isa, V => for ((y, &a), &b) in y.iter_mut().zip(a).zip(b) {
-        *y = function(a, b);
-    });
+    let len = y.len();
+    let step = if a.len().min(b.len()) < len {
+        REPEATS
+    } else {
+        len
+    };
+    vectorize_loop!(
+        isa,
+        for piece in pieces(len, step) {
+            let a = if a.len() < len { a } else { &a[piece.start..] };
+            let b = if b.len() < len { b } else { &b[piece.start..] };
+            for ((y, &a), &b) in y[piece].iter_mut().zip(a).zip(b) {
+                *y = function(a, b);
+            }
+        }
+    );
 }

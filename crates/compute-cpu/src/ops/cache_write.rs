@@ -5,7 +5,7 @@ use compute_core::op::CacheWrite;
 
 use super::copy::copy_line;
 use super::elementwise::COPY_NANOS;
-use super::gather::index_at;
+use super::indices::index_at;
 use crate::dtypes::{is_index, is_stored, share};
 use crate::parallel;
 use crate::simd::Isa;

@@ -15,20 +15,23 @@ pub(super) fn supports(op: &Compare) -> bool {
 }
 
 pub(super) fn run<'a>(isa: Isa, op: &'a Compare, call: &mut Call<'a>) -> Result<()> {
-    let (inputs, y) = (
-        [call.view(op.a())?, call.view(op.b())?],
-        call.view_mut(op.y())?,
-    );
-    let answers = op.comparison().answers();
-    with_number!(op.a().dtype(), T => each_block(inputs, y, 2.0 * COPY_NANOS, &|[a, b], mut y| {
-        let (a, b) = (T::read(a, isa)?, T::read(b, isa)?);
+    let mut inputs = [call.view(op.a())?, call.view(op.b())?];
+    // Any comparison is two tests, perhaps of its operands swapped, perhaps negated.
+    let [less, equal, greater, unordered] = op.comparison().answers();
+    let [less, equal, greater] = [less, equal, greater].map(|answer| answer != unordered);
+    if greater {
+        inputs.swap(0, 1);
+    }
+    let answers = [less | greater, equal, unordered];
+    let y = call.view_mut(op.y())?;
+    with_number!(op.a().dtype(), T => each_block(isa, inputs, y, 2.0 * COPY_NANOS, &|[a, b], mut y| {
+        let (a, b) = (T::read(a.shortened(), isa)?, T::read(b.shortened(), isa)?);
         y.write_bits(|y| zip(isa, &a, &b, y, move |a, b| answer(answers, a, b)))
     }))
 }
 
 /// No step short-circuits, so that the loop around it is vectorised.
 #[inline(always)]
-fn answer<T: Number>([less, equal, greater, unordered]: [bool; 4], a: T, b: T) -> u8 {
-    let ordered = (a < b) | (a >= b);
-    u8::from((a < b) & less | (a == b) & equal | (a > b) & greater | !ordered & unordered)
+fn answer<T: Number>([less, equal, negates]: [bool; 3], a: T, b: T) -> u8 {
+    u8::from(((a < b) & less | (a == b) & equal) ^ negates)
 }

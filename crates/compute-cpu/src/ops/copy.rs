@@ -3,7 +3,7 @@
 use compute_core::Result;
 use compute_core::op::StridedCopy;
 
-use super::elementwise::{COPY_NANOS, each_block};
+use super::elementwise::copy;
 use crate::dtypes::{is_stored, share};
 use crate::line::{Line, LineMut, PIECE, with_bits};
 use crate::simd::Isa;
@@ -14,9 +14,8 @@ pub(super) fn supports(op: &StridedCopy) -> bool {
     share(is_stored, [op.x(), op.y()])
 }
 
-pub(super) fn run<'a>(_: Isa, op: &'a StridedCopy, call: &mut Call<'a>) -> Result<()> {
-    let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
-    each_block([x], y, COPY_NANOS, &|[x], y| copy_line(x, y))
+pub(super) fn run<'a>(isa: Isa, op: &'a StridedCopy, call: &mut Call<'a>) -> Result<()> {
+    copy(isa, call.view(op.x())?, call.view_mut(op.y())?)
 }
 
 pub(super) fn copy_line(x: Line<'_>, mut y: LineMut<'_>) -> Result<()> {

@@ -4,10 +4,10 @@ use bytemuck::Zeroable;
 use compute_core::Result;
 use compute_core::op::Cumsum;
 
-use super::elementwise::each_block_uncopied;
+use super::lines::each_line;
 use crate::dtypes::{is_number, share};
 use crate::line::{Line, LineMut, PIECE};
-use crate::number::{Number, Total, with_number};
+use crate::number::{Number, Total, with_wide_number};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::Isa;
@@ -30,10 +30,10 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Cumsum, call: &mut Call<'a>) -> Result<(
     let ((x_starts, len, x_stride), (y_starts, _, y_stride)) =
         (of_x.split_last_axis(), of_y.split_last_axis());
     let is_finer = |(&size, stride): (&usize, &isize)| size >= 8 && stride.abs() < x_stride.abs();
-    with_number!(x.dtype(), T => if x_starts.shape().iter().zip(x_starts.strides()).any(is_finer) {
+    with_wide_number!(x.dtype(), T => if x_starts.shape().iter().zip(x_starts.strides()).any(is_finer) {
         // SAFETY: these are the first elements of the rows.
         let (x, y) = unsafe { (x.with_layout(&x_starts), y.with_layout(&y_starts)) };
-        each_block_uncopied([x], y, len as f32 * NANOS, &|[x], mut y| {
+        each_line([x], y, len as f32 * NANOS, &|[x], mut y| {
             let mut sums = Scratch::new(x.len())?;
             sums.fill(T::zeroed().total());
             (0..len as isize).try_for_each(|index| {
@@ -42,7 +42,7 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Cumsum, call: &mut Call<'a>) -> Result<(
                 for (sum, value) in sums.iter_mut().zip(&*T::read(x, isa)?) {
                     *sum = value.total().plus(*sum);
                 }
-                Total::store(&sums, y)
+                Total::store(isa, &sums, y)
             })
         })
     } else {
@@ -64,7 +64,7 @@ fn along<T: Number>(isa: Isa, x: Line<'_>, mut y: LineMut<'_>) -> Result<()> {
             *sum = before.plus(own);
         }
         before = before.plus(own);
-        Total::store(sums, y.part(piece))?;
+        Total::store(isa, sums, y.part(piece))?;
     }
     Ok(())
 }

@@ -14,10 +14,10 @@ pub(super) fn supports(op: &Fill) -> bool {
     is_stored(op.y().dtype())
 }
 
-pub(super) fn run<'a>(_: Isa, op: &'a Fill, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Fill, call: &mut Call<'a>) -> Result<()> {
     let y = call.view_mut(op.y())?;
     let element = op.value().to_bytes(y.dtype());
-    each_block([], y, COPY_NANOS, &|[], y| fill_line(element, y))
+    each_block(isa, [], y, COPY_NANOS, &|[], y| fill_line(element, y))
 }
 
 /// The value is the first bytes of `element`.

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use compute_core::{BadIndex, Result};
+use compute_core::{BadIndex, DType, Result};
 
-use crate::line::PIECE;
+use crate::line::{Line, PIECE};
 use crate::number::Number;
 use crate::simd::Isa;
 use crate::view::Input;
@@ -61,4 +61,20 @@ impl IndexCheck {
         }
         Ok(())
     }
+}
+
+/// The one of `rows` rows that the index at `position` names, or else that index.
+pub(super) fn index_at(
+    indices: Line<'_>,
+    position: usize,
+    rows: usize,
+) -> Result<Result<usize, BadIndex>> {
+    let one = indices.part(position..position + 1);
+    let index = match one.dtype() {
+        DType::U32 => one.bits::<u32>()?[0].into(),
+        DType::I32 => one.bits::<i32>()?[0].into(),
+        _ => one.bits::<i64>()?[0],
+    };
+    let row = usize::try_from(index).ok().filter(|&row| row < rows);
+    Ok(row.ok_or(BadIndex::new(index, rows)))
 }

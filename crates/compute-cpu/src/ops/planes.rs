@@ -5,7 +5,8 @@ use std::ops::Range;
 use compute_core::op::Sweep;
 use compute_core::{Layout, Result};
 
-use crate::line::{Float, Line, Values};
+use crate::float::Float;
+use crate::line::{Line, Values};
 use crate::scratch::Scratch;
 use crate::simd::Isa;
 use crate::view::Input;

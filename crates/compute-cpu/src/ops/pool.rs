@@ -5,7 +5,7 @@ use compute_core::op::{Pool, Pooling, Sweep, planar};
 
 use super::planes::{UnderTap, dense};
 use crate::dtypes::{is_float, share};
-use crate::line::{Float, with_float};
+use crate::float::{Float, with_float};
 use crate::number::Total;
 use crate::parallel;
 use crate::scratch::Scratch;
@@ -57,7 +57,7 @@ fn pool<T: Float>(isa: Isa, op: &Pool, x: &[T], y: Output<'_>) -> Result<()> {
                     *sum /= rows * counted(pooling, &across, column);
                 }
             }
-            f64::store(results, y)?;
+            f64::store(isa, results, y)?;
         }
         Ok(())
     })

@@ -6,7 +6,8 @@ use compute_core::op::{Distribution, Random, philox};
 use compute_core::{Layout, Result};
 
 use crate::dtypes::is_float;
-use crate::line::{Float, LineMut, with_float};
+use crate::float::{Float, with_float};
+use crate::line::LineMut;
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::{Isa, vectorize};

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use compute_core::op::Rope;
 use compute_core::{BadIndex, Result};
 
-use super::gather::index_at;
+use super::indices::index_at;
 use crate::dtypes::{is_float, is_index, share, suits};
-use crate::line::{Float, Values, with_float};
+use crate::float::{Float, with_float};
+use crate::line::Values;
 use crate::parallel;
 use crate::simd::{Isa, vectorize};
 use crate::view::{Call, Operands};

@@ -4,7 +4,8 @@ use compute_core::Result;
 use compute_core::op::Sample;
 
 use crate::dtypes::{is_float, is_index};
-use crate::line::{Float, Line, LineMut, PIECE, with_bits, with_float};
+use crate::float::{Float, with_float};
+use crate::line::{Line, LineMut, PIECE, with_bits};
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::Isa;

@@ -4,26 +4,31 @@ use compute_core::Result;
 use compute_core::op::Scatter;
 
 use super::copy::copy_line;
-use super::gather::index_at;
+use super::indices::IndexCheck;
 use crate::dtypes::{is_index, is_stored, share};
+use crate::line::PIECE;
+use crate::number::Number;
 use crate::simd::Isa;
 use crate::view::{Call, Operands};
+use crate::walk::pieces;
 
 pub(super) fn supports(op: &Scatter) -> bool {
     share(is_stored, [op.x(), op.y()]) && is_index(op.indices().dtype())
 }
 
 /// One thread writes the rows in order, so that of equal indices the last wins.
-pub(super) fn run<'a>(_: Isa, op: &'a Scatter, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Scatter, call: &mut Call<'a>) -> Result<()> {
     let (x, indices) = (call.view(op.x())?, call.view(op.indices())?);
     let y = call.view_mut(op.y())?;
-    let mut first_bad = None;
-    for (position, x) in x.rows(0..op.x().shape()[0]).enumerate() {
-        match index_at(indices.line(), position, op.y().shape()[0])? {
-            // SAFETY: no other line of the output is alive.
-            Ok(row) => copy_line(x, unsafe { y.row(row) })?,
-            Err(bad) => first_bad = first_bad.or(Some(bad)),
+    let check = IndexCheck::new(op.y().shape()[0], None);
+    for piece in pieces(op.x().shape()[0], PIECE) {
+        let chosen = i64::read(indices.line().part(piece.clone()), isa)?;
+        for (x, &index) in x.rows(piece).zip(&*chosen) {
+            if let Some(row) = check.place(index) {
+                // SAFETY: no other line of the output is alive.
+                copy_line(x, unsafe { y.row(row) })?;
+            }
         }
     }
-    first_bad.map_or(Ok(()), |bad| Err(bad.report()))
+    check.report(isa, indices)
 }

@@ -5,11 +5,11 @@ use compute_core::Result;
 use compute_core::op::ScatterAlong;
 
 use super::copy::copy_line;
-use super::elementwise::each_block_uncopied;
 use super::indices::IndexCheck;
+use super::lines::each_line;
 use crate::dtypes::{is_index, is_number, is_stored, share};
 use crate::line::{Line, LineMut, PIECE, with_bits};
-use crate::number::{Number, Total, with_number};
+use crate::number::{Number, Total, with_wide_number};
 use crate::scratch::Scratch;
 use crate::simd::Isa;
 use crate::view::{Call, Operands};
@@ -54,12 +54,12 @@ pub(super) fn run<'a>(isa: Isa, op: &'a ScatterAlong, call: &mut Call<'a>) -> Re
             y.with_layout(&of_y),
         )
     };
-    each_block_uncopied(
+    each_line(
         firsts,
         y,
         count as f32 * NANOS,
         &|[x, indices], y| match op.adds() {
-            true => with_number!(x.dtype(), T => fibres.add::<T>(x, indices, y)),
+            true => with_wide_number!(x.dtype(), T => fibres.add::<T>(x, indices, y)),
             false => fibres.set(x, indices, y),
         },
     )?;
@@ -174,7 +174,7 @@ impl Fibres {
             sums.drain(|place, sums| {
                 let y = self.slice_at(&mut y, place);
                 add_to(sums, &T::read(y.as_line(), self.isa)?);
-                Total::store(&sums[..fibres.len()], y)
+                Total::store(self.isa, &sums[..fibres.len()], y)
             })?;
         }
         Ok(())

@@ -14,14 +14,14 @@ pub(super) fn supports(op: &Select) -> bool {
     op.condition().dtype() == DType::U8 && share(is_stored, [op.a(), op.b(), op.y()])
 }
 
-pub(super) fn run<'a>(_: Isa, op: &'a Select, call: &mut Call<'a>) -> Result<()> {
+pub(super) fn run<'a>(isa: Isa, op: &'a Select, call: &mut Call<'a>) -> Result<()> {
     let inputs = [
         call.view(op.condition())?,
         call.view(op.a())?,
         call.view(op.b())?,
     ];
     let y = call.view_mut(op.y())?;
-    with_bits!(y.dtype(), T => each_block(inputs, y, 2.0 * COPY_NANOS, &select::<T>))
+    with_bits!(y.dtype(), T => each_block(isa, inputs, y, 2.0 * COPY_NANOS, &select::<T>))
 }
 
 fn select<T: Pod>([condition, a, b]: [Line<'_>; 3], mut y: LineMut<'_>) -> Result<()> {

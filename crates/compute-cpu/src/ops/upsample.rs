@@ -4,7 +4,8 @@ use compute_core::Result;
 use compute_core::op::{Interpolation, Upsample, planar};
 
 use crate::dtypes::{is_stored, share};
-use crate::line::{Float, with_bits, with_float};
+use crate::float::{Float, with_float};
+use crate::line::with_bits;
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::Isa;

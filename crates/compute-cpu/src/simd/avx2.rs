@@ -7,7 +7,7 @@ use half::{bf16, f16};
 use super::intrinsic::{lanewise, operators};
 use super::level::{Isa, SimdLevel};
 use super::pair::Pair;
-use super::vector::{Register, Vector};
+use super::vector::{Lanes, Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256);
@@ -18,8 +18,8 @@ pub(crate) fn enabled<R>(isa: Isa, body: impl FnOnce() -> R) -> R {
     fn call<R>(body: impl FnOnce() -> R) -> R {
         body()
     }
-    assert!(isa.level() == SimdLevel::Avx2);
-    // SAFETY: an `Isa` of this level exists only where the CPU has these features.
+    assert!(matches!(isa.level(), SimdLevel::Avx2 | SimdLevel::Avx512));
+    // SAFETY: an `Isa` of these levels exists only where the CPU has these features.
     unsafe { call(body) }
 }
 
@@ -33,18 +33,11 @@ fn first_lanes(count: usize) -> __m256i {
     _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), lanes)
 }
 
-impl Vector for Avx2 {
+impl Lanes for Avx2 {
+    type Element = f32;
     const LANES: usize = 8;
 
-    lanewise! {
-        mul_add(x, factor, addend) => _mm256_fmadd_ps(x, factor, addend);
-        at_least(x, bound) => _mm256_max_ps(bound, x);
-        at_most(x, bound) => _mm256_min_ps(bound, x);
-        abs(x) => _mm256_andnot_ps(_mm256_set1_ps(-0.0), x);
-        select_by_sign(x, negative, positive) => _mm256_blendv_ps(positive, negative, x);
-        low_bits_to_exponent(x) =>
-            _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(x)));
-    }
+    lanewise!(quick_mul_add(x, factor, addend) => _mm256_fmadd_ps(x, factor, addend););
 
     #[inline(always)]
     fn splat(value: f32) -> Self {
@@ -79,15 +72,6 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn store_uncached(self, values: &mut [f32]) {
-        if values.len() < Self::LANES || !values.as_ptr().cast::<Self>().is_aligned() {
-            return self.store(values);
-        }
-        // SAFETY: the CPU has AVX2, the slice holds an aligned vector, and the caller will fence.
-        unsafe { _mm256_stream_ps(values.as_mut_ptr(), self.0) }
-    }
-
-    #[inline(always)]
     fn sum(self) -> f32 {
         // SAFETY: the CPU has AVX2.
         unsafe {
@@ -96,6 +80,27 @@ impl Vector for Avx2 {
             let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
         }
+    }
+}
+
+impl Vector for Avx2 {
+    lanewise! {
+        mul_add(x, factor, addend) => _mm256_fmadd_ps(x, factor, addend);
+        at_least(x, bound) => _mm256_max_ps(bound, x);
+        at_most(x, bound) => _mm256_min_ps(bound, x);
+        abs(x) => _mm256_andnot_ps(_mm256_set1_ps(-0.0), x);
+        select_by_sign(x, negative, positive) => _mm256_blendv_ps(positive, negative, x);
+        low_bits_to_exponent(x) =>
+            _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(x)));
+    }
+
+    #[inline(always)]
+    unsafe fn store_uncached(self, values: &mut [f32]) {
+        if values.len() < Self::LANES || !values.as_ptr().cast::<Self>().is_aligned() {
+            return self.store(values);
+        }
+        // SAFETY: the CPU has AVX2, the slice holds an aligned vector, and the caller will fence.
+        unsafe { _mm256_stream_ps(values.as_mut_ptr(), self.0) }
     }
 
     #[inline(always)]
@@ -113,6 +118,7 @@ impl Vector for Avx2 {
 impl Register for Avx2 {
     const COUNT: usize = 16;
     type Wide = Pair<Self>;
+    type Double = Double;
 
     #[inline(always)]
     fn load_f16(values: &[f16]) -> Self {
@@ -166,6 +172,60 @@ impl Register for Avx2 {
                     _mm256_storeu_ps(to.offset(column * to_stride), values);
                 }
             }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Double(__m256d);
+
+operators!(Double: Add::add = _mm256_add_pd, Mul::mul = _mm256_mul_pd);
+
+impl Lanes for Double {
+    type Element = f64;
+    const LANES: usize = 4;
+
+    lanewise!(quick_mul_add(x, factor, addend) => _mm256_fmadd_pd(x, factor, addend););
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        // SAFETY: the CPU has AVX2.
+        Self(unsafe { _mm256_set1_pd(value) })
+    }
+
+    #[inline(always)]
+    fn load_or(values: &[f64], padding: f64) -> Self {
+        // SAFETY: the CPU has AVX2, and the mask keeps a short load inside the slice.
+        Self(unsafe {
+            if values.len() >= Self::LANES {
+                _mm256_loadu_pd(values.as_ptr())
+            } else {
+                let mask = first_lanes(2 * values.len());
+                let loaded = _mm256_maskload_pd(values.as_ptr(), mask);
+                _mm256_blendv_pd(_mm256_set1_pd(padding), loaded, _mm256_castsi256_pd(mask))
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f64]) {
+        // SAFETY: the CPU has AVX2, and the mask keeps a short store inside the slice.
+        unsafe {
+            if values.len() >= Self::LANES {
+                _mm256_storeu_pd(values.as_mut_ptr(), self.0);
+            } else {
+                _mm256_maskstore_pd(values.as_mut_ptr(), first_lanes(2 * values.len()), self.0);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        // SAFETY: the CPU has AVX2.
+        unsafe {
+            let high = _mm256_extractf128_pd::<1>(self.0);
+            let two = _mm_add_pd(_mm256_castpd256_pd128(self.0), high);
+            _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)))
         }
     }
 }

@@ -8,7 +8,7 @@ use super::avx2::Avx2;
 use super::intrinsic::{lanewise, operators};
 use super::level::{Isa, SimdLevel};
 use super::pair::Pair;
-use super::vector::{Register, Vector};
+use super::vector::{Lanes, Register, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(__m512);
@@ -32,21 +32,11 @@ fn first_lanes(count: usize) -> __mmask16 {
     (1 << count) - 1
 }
 
-impl Vector for Avx512 {
+impl Lanes for Avx512 {
+    type Element = f32;
     const LANES: usize = 16;
 
-    lanewise! {
-        mul_add(x, factor, addend) => _mm512_fmadd_ps(x, factor, addend);
-        at_least(x, bound) => _mm512_max_ps(bound, x);
-        at_most(x, bound) => _mm512_min_ps(bound, x);
-        abs(x) => _mm512_abs_ps(x);
-        select_by_sign(x, negative, positive) => {
-            let signs = _mm512_movepi32_mask(_mm512_castps_si512(x));
-            _mm512_mask_blend_ps(signs, positive, negative)
-        };
-        low_bits_to_exponent(x) =>
-            _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(x)));
-    }
+    lanewise!(quick_mul_add(x, factor, addend) => _mm512_fmadd_ps(x, factor, addend););
 
     #[inline(always)]
     fn splat(value: f32) -> Self {
@@ -80,18 +70,33 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
+    fn sum(self) -> f32 {
+        // SAFETY: the CPU has AVX-512.
+        unsafe { _mm512_reduce_add_ps(self.0) }
+    }
+}
+
+impl Vector for Avx512 {
+    lanewise! {
+        mul_add(x, factor, addend) => _mm512_fmadd_ps(x, factor, addend);
+        at_least(x, bound) => _mm512_max_ps(bound, x);
+        at_most(x, bound) => _mm512_min_ps(bound, x);
+        abs(x) => _mm512_abs_ps(x);
+        select_by_sign(x, negative, positive) => {
+            let signs = _mm512_movepi32_mask(_mm512_castps_si512(x));
+            _mm512_mask_blend_ps(signs, positive, negative)
+        };
+        low_bits_to_exponent(x) =>
+            _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(x)));
+    }
+
+    #[inline(always)]
     unsafe fn store_uncached(self, values: &mut [f32]) {
         if values.len() < Self::LANES || !values.as_ptr().cast::<Self>().is_aligned() {
             return self.store(values);
         }
         // SAFETY: the CPU has AVX-512, the slice holds an aligned vector, and the caller will fence.
         unsafe { _mm512_stream_ps(values.as_mut_ptr(), self.0) }
-    }
-
-    #[inline(always)]
-    fn sum(self) -> f32 {
-        // SAFETY: the CPU has AVX-512.
-        unsafe { _mm512_reduce_add_ps(self.0) }
     }
 
     #[inline(always)]
@@ -104,6 +109,7 @@ impl Vector for Avx512 {
 impl Register for Avx512 {
     const COUNT: usize = 32;
     type Wide = Pair<Pair<Self>>;
+    type Double = Double;
 
     #[inline(always)]
     fn load_f16(values: &[f16]) -> Self {
@@ -136,5 +142,58 @@ impl Register for Avx512 {
     unsafe fn transpose_8x8(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) {
         // SAFETY: the caller's promise is passed on, and this level includes AVX2.
         unsafe { Avx2::transpose_8x8(from, from_stride, to, to_stride) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Double(__m512d);
+
+operators!(Double: Add::add = _mm512_add_pd, Mul::mul = _mm512_mul_pd);
+
+impl Lanes for Double {
+    type Element = f64;
+    const LANES: usize = 8;
+
+    lanewise!(quick_mul_add(x, factor, addend) => _mm512_fmadd_pd(x, factor, addend););
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        // SAFETY: the CPU has AVX-512.
+        Self(unsafe { _mm512_set1_pd(value) })
+    }
+
+    #[inline(always)]
+    fn load_or(values: &[f64], padding: f64) -> Self {
+        // SAFETY: the CPU has AVX-512, and the mask keeps a short load inside the slice.
+        Self(unsafe {
+            if values.len() >= Self::LANES {
+                _mm512_loadu_pd(values.as_ptr())
+            } else {
+                let mask = first_lanes(values.len()) as __mmask8;
+                _mm512_mask_loadu_pd(_mm512_set1_pd(padding), mask, values.as_ptr())
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f64]) {
+        // SAFETY: the CPU has AVX-512, and the mask keeps a short store inside the slice.
+        unsafe {
+            if values.len() >= Self::LANES {
+                _mm512_storeu_pd(values.as_mut_ptr(), self.0);
+            } else {
+                _mm512_mask_storeu_pd(
+                    values.as_mut_ptr(),
+                    first_lanes(values.len()) as __mmask8,
+                    self.0,
+                );
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f64 {
+        // SAFETY: the CPU has AVX-512.
+        unsafe { _mm512_reduce_add_pd(self.0) }
     }
 }

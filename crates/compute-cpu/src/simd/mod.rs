@@ -18,13 +18,17 @@ mod level;
 pub(crate) mod neon;
 mod pair;
 pub(crate) mod portable;
+mod single;
+mod square;
 mod vector;
 
 pub(crate) use cache::{finish_uncached_stores, prefetch, prefetch_vector};
 pub(crate) use level::Isa;
 pub use level::SimdLevel;
 pub(crate) use pair::Pair;
-pub(crate) use vector::{Register, Vector, each_vector};
+pub(crate) use single::Single;
+pub(crate) use square::{SQUARE_BYTES, transpose_square};
+pub(crate) use vector::{Lanes, Register, Vector, each_vector};
 
 /// Evaluates `$body` with `$V` as the register type of `$isa`, and its instructions enabled.
 ///
@@ -62,3 +66,28 @@ macro_rules! vectorize {
     };
 }
 pub(crate) use vectorize;
+
+/// Like [`vectorize!`], for a plain loop that waits for memory. AVX-512 would not speed that up, so it
+/// takes the code of AVX2, which shortens the build.
+macro_rules! vectorize_loop {
+    ($isa:expr, $body:expr) => {{
+        let isa: $crate::simd::Isa = $isa;
+        match isa.level() {
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::SimdLevel::Avx2 | $crate::simd::SimdLevel::Avx512 => {
+                $crate::simd::avx2::enabled(
+                    isa,
+                    #[inline(always)]
+                    || $body,
+                )
+            }
+            // NEON is always enabled on 64-bit Arm.
+            _ => $crate::simd::portable::enabled(
+                isa,
+                #[inline(always)]
+                || $body,
+            ),
+        }
+    }};
+}
+pub(crate) use vectorize_loop;

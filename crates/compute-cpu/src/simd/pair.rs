@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::vector::Vector;
+use super::vector::{Lanes, Vector};
 
 /// Interleaves two independent chains of instructions, so that each hides the other's latency.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ macro_rules! on_both {
 
 macro_rules! pair_operators {
     ($($operator:ident::$method:ident),*) => {$(
-        impl<V: Vector> $operator for Pair<V> {
+        impl<V: $operator<Output = V>> $operator for Pair<V> {
             type Output = Self;
             on_both!($method(other));
         }
@@ -27,26 +27,19 @@ macro_rules! pair_operators {
 }
 pair_operators!(Add::add, Sub::sub, Mul::mul, Div::div);
 
-impl<V: Vector> Vector for Pair<V> {
+impl<V: Lanes> Lanes for Pair<V> {
+    type Element = V::Element;
     const LANES: usize = 2 * V::LANES;
 
-    on_both!(
-        mul_add(factor, addend),
-        quick_mul_add(factor, addend),
-        at_least(bound),
-        at_most(bound),
-        abs(),
-        select_by_sign(negative, positive),
-        low_bits_to_exponent()
-    );
+    on_both!(quick_mul_add(factor, addend));
 
     #[inline(always)]
-    fn splat(value: f32) -> Self {
+    fn splat(value: V::Element) -> Self {
         Self(V::splat(value), V::splat(value))
     }
 
     #[inline(always)]
-    fn load_or(values: &[f32], padding: f32) -> Self {
+    fn load_or(values: &[V::Element], padding: V::Element) -> Self {
         if values.len() > V::LANES {
             let (low, high) = values.split_at(V::LANES);
             Self(V::load(low), V::load_or(high, padding))
@@ -56,12 +49,28 @@ impl<V: Vector> Vector for Pair<V> {
     }
 
     #[inline(always)]
-    fn store(self, values: &mut [f32]) {
+    fn store(self, values: &mut [V::Element]) {
         self.0.store(values);
         if values.len() > V::LANES {
             self.1.store(&mut values[V::LANES..]);
         }
     }
+
+    #[inline(always)]
+    fn sum(self) -> V::Element {
+        (self.0 + self.1).sum()
+    }
+}
+
+impl<V: Vector> Vector for Pair<V> {
+    on_both!(
+        mul_add(factor, addend),
+        at_least(bound),
+        at_most(bound),
+        abs(),
+        select_by_sign(negative, positive),
+        low_bits_to_exponent()
+    );
 
     #[inline(always)]
     unsafe fn store_uncached(self, values: &mut [f32]) {
@@ -71,11 +80,6 @@ impl<V: Vector> Vector for Pair<V> {
             self.0.store_uncached(low);
             self.1.store_uncached(high);
         }
-    }
-
-    #[inline(always)]
-    fn sum(self) -> f32 {
-        (self.0 + self.1).sum()
     }
 
     #[inline(always)]

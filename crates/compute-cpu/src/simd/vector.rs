@@ -4,18 +4,30 @@ use std::ops::{Add, Div, Mul, Range, Sub};
 
 use half::{bf16, f16};
 
-/// Some f32 lanes, operated on together.
-pub(crate) trait Vector:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
+/// Some floats, with what a sum of products needs.
+pub(crate) trait Lanes: Copy + Add<Output = Self> + Mul<Output = Self> {
+    type Element: Copy + Default;
     const LANES: usize;
 
-    fn splat(value: f32) -> Self;
+    fn splat(value: Self::Element) -> Self;
     /// The first `LANES` values; lanes past the end of a shorter slice hold `padding`.
-    fn load_or(values: &[f32], padding: f32) -> Self;
+    fn load_or(values: &[Self::Element], padding: Self::Element) -> Self;
     /// Writes as many lanes as fit.
-    fn store(self, values: &mut [f32]);
+    fn store(self, values: &mut [Self::Element]);
+    /// `self * factor + addend`, with the product rounded where that is faster.
+    fn quick_mul_add(self, factor: Self, addend: Self) -> Self;
+    fn sum(self) -> Self::Element;
 
+    #[inline(always)]
+    fn load(values: &[Self::Element]) -> Self {
+        Self::load_or(values, Self::Element::default())
+    }
+}
+
+/// Some f32 lanes, with what the elementary functions need too.
+pub(crate) trait Vector:
+    Lanes<Element = f32> + Sub<Output = Self> + Div<Output = Self>
+{
     /// `self * factor + addend`, with the product exact.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     /// The larger value. A NaN in `self` is kept.
@@ -27,28 +39,16 @@ pub(crate) trait Vector:
     fn select_by_sign(self, negative: Self, positive: Self) -> Self;
     /// Moves the lowest bits of each lane into its exponent field.
     fn low_bits_to_exponent(self) -> Self;
-    fn sum(self) -> f32;
     /// The largest lane, or any value if a lane is NaN.
     fn max(self) -> f32;
 
-    #[inline(always)]
-    fn load(values: &[f32]) -> Self {
-        Self::load_or(values, 0.0)
-    }
-
-    /// Like [`Vector::store`], but goes past the caches if it can, and so does not read the line.
+    /// Like [`Lanes::store`], but goes past the caches if it can, and so does not read the line.
     ///
     /// # Safety
     /// This thread calls `finish_uncached_stores` before anything else uses `values`.
     #[inline(always)]
     unsafe fn store_uncached(self, values: &mut [f32]) {
         self.store(values);
-    }
-
-    /// `self * factor + addend`, with the product rounded where that is faster.
-    #[inline(always)]
-    fn quick_mul_add(self, factor: Self, addend: Self) -> Self {
-        self.mul_add(factor, addend)
     }
 }
 
@@ -58,6 +58,10 @@ pub(crate) trait Register: Vector {
     const COUNT: usize;
     /// As many of them as a long calculation has room to interleave: an eighth of `COUNT`.
     type Wide: Vector;
+    /// The same register, holding f64.
+    type Double: Lanes<Element = f64>;
+    /// Whether the CPU has a fused multiply-add.
+    const FUSES: bool = true;
 
     /// Converts exactly `LANES` values.
     fn load_f16(values: &[f16]) -> Self;
@@ -85,7 +89,7 @@ pub(crate) trait Register: Vector {
 
 /// Calls `step` on each whole vector of `0..len`, then on what is left over.
 #[inline(always)]
-pub(crate) fn each_vector<V: Vector>(len: usize, mut step: impl FnMut(Range<usize>)) {
+pub(crate) fn each_vector<V: Lanes>(len: usize, mut step: impl FnMut(Range<usize>)) {
     let mut start = 0;
     if let Some(last) = len.checked_sub(V::LANES) {
         while start <= last {

@@ -5,7 +5,7 @@ use compute_core::{DType, Device, Op, Result};
 
 use crate::support::Order::{Columns, Rows};
 use crate::support::devices;
-use crate::{large, matmul};
+use crate::{large, layouts, matmul};
 
 /// A multiple of every page size in use.
 const PAGE: usize = 64 << 10;
@@ -79,7 +79,7 @@ fn run_against_both_guards(device: &Device, op: &Op) -> Result<()> {
 #[test]
 fn no_op_touches_memory_beside_its_operands() -> Result<()> {
     let mut ops = Vec::new();
-    for (dtype, order) in [DType::F32, DType::F16]
+    for (dtype, order) in [DType::F32, DType::F16, DType::F64]
         .into_iter()
         .flat_map(|dtype| [(dtype, Rows), (dtype, Columns)])
     {
@@ -88,6 +88,8 @@ fn no_op_touches_memory_beside_its_operands() -> Result<()> {
         }
         for shape in [
             [1, 35, 67],
+            [1, 131, 3],
+            [9, 131, 7],
             [7, 45, 131],
             [23, 33, 5],
             [43, 19, 21],
@@ -97,6 +99,9 @@ fn no_op_touches_memory_beside_its_operands() -> Result<()> {
                 ops.push(matmul::fused(matmul::product(dtype, shape, orders)).into());
             }
         }
+    }
+    for (seed, draw) in (1000..1100).zip(layouts::FAMILIES.iter().cycle()) {
+        ops.push(draw(&mut layouts::Draws(seed, 0))?);
     }
     for device in devices() {
         ops.iter()

@@ -1,10 +1,10 @@
-//! Rows that are too long to copy whole, and are worked on in pieces.
+//! Rows that are worked on in pieces: those too long to copy whole, and those taken side by side.
 
 use compute_conformance::Case;
 use compute_core::op::{Norm, NormKind, Operand, Softmax};
 use compute_core::{DType, Op, Result, Scalar};
 
-use crate::support::Order::{Rows, Scattered};
+use crate::support::Order::{Columns, Rows, Scattered};
 use crate::support::{devices, spec};
 
 const WIDTH: usize = (1 << 18) + 77;
@@ -92,4 +92,42 @@ fn norms_keep_the_contract() -> Result<()> {
             wave(at)
         }
     })
+}
+
+#[test]
+fn rows_side_by_side_keep_the_contract() -> Result<()> {
+    for (dtype, shape) in [
+        (DType::F32, [3, 40_000]),
+        (DType::F64, [600, 70]),
+        (DType::BF16, [70, 300]),
+        (DType::F32, [900, 5]),
+    ] {
+        let x = spec(dtype, &shape, Columns);
+        let softmax = Softmax::new(x, x)?.with_mask(x)?;
+        check(softmax.clone(), |name, at| match name {
+            "mask" if at % 7 == 3 => f64::NEG_INFINITY,
+            _ => 20.0 * wave(at),
+        })?;
+        check(softmax.clone(), |name, at| match name {
+            "mask" if at % shape[0] == 1 => f64::NEG_INFINITY,
+            _ => wave(at),
+        })?;
+        for kind in [NormKind::Layer, NormKind::Rms] {
+            let norm = Norm::new(kind, 1e-5, x, x)?;
+            // A far mean, a first value that misleads about it, a constant row, and huge values.
+            check(norm.clone(), |_, at| 1e6 + wave(at))?;
+            check(norm.clone(), |_, at| if at < 2 { 1e9 } else { wave(at) })?;
+            check(norm.clone(), |_, at| 0.1 * (at % shape[0]) as f64)?;
+            check(norm.clone(), |_, at| 1e29 * wave(at))?;
+            check(
+                norm,
+                |_, at| if at == 1001 { f64::INFINITY } else { wave(at) },
+            )?;
+        }
+        check(
+            softmax,
+            |_, at| if at == 1001 { f64::NAN } else { wave(at) },
+        )?;
+    }
+    Ok(())
 }

@@ -2,10 +2,13 @@
 
 mod attention;
 mod borrow;
+mod cast;
 mod conformance;
+mod double;
 #[cfg(target_os = "linux")]
 mod guard;
 mod large;
+mod layouts;
 mod level;
 mod long_rows;
 mod matmul;

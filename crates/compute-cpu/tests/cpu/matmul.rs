@@ -1,12 +1,12 @@
 //! Shapes on both sides of every switch between kernels and of every block size.
 
 use compute_core::op::{Activation, Matmul};
-use compute_core::{DType, Op, TensorSpec};
+use compute_core::{DType, Layout, Op, Result, TensorSpec};
 
 use crate::support::Order::{Columns, Padded, Rows, Scattered};
 use crate::support::{Data, Order, assert_within, devices, spec, with_threads};
 
-const SHAPES: [[usize; 3]; 19] = [
+const SHAPES: [[usize; 3]; 24] = [
     [1, 1, 1],
     [1, 5000, 1],
     [3, 7, 5],
@@ -26,6 +26,11 @@ const SHAPES: [[usize; 3]; 19] = [
     [2, 9001, 7],
     [3, 1100, 70],
     [9, 1100, 130],
+    [2, 1027, 2],
+    [1, 70, 3],
+    [13, 700, 15],
+    [65, 17, 33],
+    [40, 4100, 50],
 ];
 
 const ORDERS: [[Order; 3]; 6] = [
@@ -85,6 +90,17 @@ fn deep_products_are_exact() {
     assert_exact(fused(product(DType::BF16, [3, DEPTH, 5], ORDERS[1])));
     assert_exact(product(DType::F16, [9, DEPTH, 8], ORDERS[5]));
     assert_exact(fused(product(DType::F64, [2, DEPTH, 3], ORDERS[2])));
+    // So wide a product is not cut into parts first.
+    let overlapping = |shape: &[usize], strides| {
+        TensorSpec::new(DType::F32, Layout::new(0, shape, strides).unwrap())
+    };
+    let (a, y) = (
+        spec(DType::F32, &[1, DEPTH], Rows),
+        spec(DType::F32, &[1, 260], Rows),
+    );
+    assert_exact(fused(
+        Matmul::new(a, overlapping(&[DEPTH, 260], &[1, 1]), y).unwrap(),
+    ));
 }
 
 #[test]
@@ -109,6 +125,9 @@ fn any_number_of_threads_gives_the_same_bits() {
         [70, 300, 450],
         [410, 300, 200],
         [2000, 300, 3],
+        [70, 5000, 130],
+        [1, 300_000, 2],
+        [5, 70_000, 6],
     ];
     for shape in shapes {
         for (dtype, orders) in [DType::F32, DType::F32, DType::F64, DType::BF16]
@@ -126,4 +145,27 @@ fn any_number_of_threads_gives_the_same_bits() {
             }
         }
     }
+}
+
+#[test]
+fn a_matrix_times_its_own_transpose_has_the_bits_of_one_times_a_copy() -> Result<()> {
+    let values: Vec<f32> = (0..1 << 19).map(|index| (index as f32).sin()).collect();
+    for ([side, depth], order) in [
+        ([7, 900], Columns),
+        ([70, 3000], Columns),
+        ([530, 300], Rows),
+    ] {
+        let a = spec(DType::F32, &[side, depth], order);
+        let b = TensorSpec::new(DType::F32, a.layout().transpose(0, 1)?);
+        let op = Matmul::new(a, b, spec(DType::F32, &[side, side], Rows))?.into();
+        for device in devices() {
+            let (x, copy) = (device.upload(&values)?, device.upload(&values)?);
+            let product = |b| device.run_new(&op, &[&x, b])?[0].to_vec::<f32>();
+            let expected = product(&copy)?;
+            for threads in [1, 3] {
+                assert!(with_threads(threads, || product(&x))? == expected, "{op}");
+            }
+        }
+    }
+    Ok(())
 }

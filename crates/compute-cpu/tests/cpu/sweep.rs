@@ -22,7 +22,7 @@ const BOUNDS: [(UnaryFunction, f64); 13] = [
     (UnaryFunction::Powf { exponent: 70.25 }, 8.0),
 ];
 
-fn apply<T: Element>(device: &Device, function: UnaryFunction, x: &[T]) -> Result<Vec<T>> {
+pub fn apply<T: Element>(device: &Device, function: UnaryFunction, x: &[T]) -> Result<Vec<T>> {
     let spec = TensorSpec::contiguous(T::DTYPE, &[x.len()])?;
     let op = Unary::new(function, spec, spec)?.into();
     device.run_new(&op, &[&device.upload(x)?])?[0].to_vec()

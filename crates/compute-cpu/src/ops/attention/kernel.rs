@@ -7,7 +7,7 @@ use compute_core::{DType, Result, bf16, f16};
 
 use crate::convert::Widen;
 use crate::scratch::Scratch;
-use crate::simd::{Isa, Pair, Register, Vector, vectorize};
+use crate::simd::{Isa, Lanes, Pair, Register, Vector, vectorize};
 use crate::view::Input;
 
 /// The lanes of the widest vector that is used: two registers of AVX-512.
@@ -91,7 +91,7 @@ pub(super) fn fetch(
 }
 
 #[inline(always)]
-fn fetch_as<V: Register, E: Widen + Pod>(
+fn fetch_as<V: Register, E: Widen<Wide = f32> + Pod>(
     from: &Input<'_>,
     place: [usize; 3],
     to: &mut [f32],

@@ -3,12 +3,12 @@
 use compute_core::Result;
 
 use super::Job;
+use crate::fold::RUN;
 use crate::ops::planes::UnderTap;
 use crate::ops::unary::Apply;
 use crate::parallel;
 use crate::scratch::Scratch;
 use crate::simd::vectorize;
-use crate::sum::RUN;
 
 /// Pixels whose sums stay in the L1 cache.
 const BAND: usize = 2048;

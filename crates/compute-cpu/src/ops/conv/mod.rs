@@ -14,8 +14,8 @@ use compute_core::{DType, Result};
 use super::planes::dense;
 use super::unary::Apply;
 use crate::dtypes::{is_float, share, suits};
+use crate::fold::RUN;
 use crate::simd::{Isa, vectorize};
-use crate::sum::RUN;
 use crate::view::{Call, Input, Operands, Output};
 
 /// With fewer filters in a group, packing a window costs more than using it does.

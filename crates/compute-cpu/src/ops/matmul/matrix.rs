@@ -9,7 +9,7 @@ use crate::walk::axis_from_end;
 
 /// The address and layout of a matrix. It promises nothing by itself: the functions that touch
 /// its elements are `unsafe`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Matrix {
     pub first: *mut u8,
     pub dtype: DType,
@@ -113,6 +113,6 @@ impl Matrix {
     /// Whether the kernels can use it where it lies.
     #[inline]
     pub fn is_native(&self) -> bool {
-        self.dtype == DType::F32 && self.has_dense_rows()
+        !self.dtype.is_half() && self.has_dense_rows()
     }
 }

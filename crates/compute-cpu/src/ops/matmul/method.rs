@@ -1,11 +1,11 @@
 //! Chooses a kernel, and runs it on a tile with all that goes before and after.
 
-use compute_core::{DType, Result};
+use compute_core::Result;
 
 use super::blocked::{self, Blocking};
 use super::matrix::Matrix;
 use super::product::{MAX_DEPTH, Product};
-use super::{dots, stream};
+use super::{dots, stream, strided};
 use crate::line::{LineMut, PIECE};
 use crate::ops::binary;
 use crate::ops::unary::Apply;
@@ -19,14 +19,13 @@ pub(super) enum Method {
     Blocked(Blocking),
     Dots,
     Stream,
-    /// f64 goes to matrixmultiply.
-    Double,
+    Strided,
 }
 
 impl Method {
     pub fn choose(isa: Isa, product: &Product) -> Self {
-        if product.a.dtype == DType::F64 {
-            Self::Double
+        if strided::suits(product) {
+            Self::Strided
         } else if dots::suits(product) {
             Self::Dots
         } else if stream::suits(product) {
@@ -41,6 +40,24 @@ impl Product {
     /// # Safety
     /// The matrices are valid, `c` is exclusive, and their dtype computes in `T`.
     pub unsafe fn run<T: Apply>(&self, isa: Isa, method: Method) -> Result<()> {
+        // SAFETY: the caller's promise is passed on.
+        unsafe {
+            self.with_epilogue::<T>(isa, &|product| match product.is_deep() {
+                true => product.multiply_deep::<T>(isa, method),
+                false => product.multiply::<T>(isa, method),
+            })
+        }
+    }
+
+    /// Lets `multiply` set c = alpha a b + beta c, on a C with dense rows of `T`, and does the rest.
+    ///
+    /// # Safety
+    /// As for [`Product::run`].
+    pub unsafe fn with_epilogue<T: Apply>(
+        &self,
+        isa: Isa,
+        multiply: &dyn Fn(&Self) -> Result<()>,
+    ) -> Result<()> {
         let c = &self.c;
         let in_place = c.dtype == T::DTYPE && c.has_dense_rows();
         let stride = c.columns.next_multiple_of(16);
@@ -60,17 +77,10 @@ impl Product {
             Matrix::over(&mut staged, c.rows, c.columns, stride)
         };
 
-        // SAFETY: `sums` has dense rows of `T` and is exclusive; the rest is the caller's promise.
-        unsafe {
-            let product = Self { c: sums, ..*self };
-            if product.is_deep() {
-                product.multiply_deep::<T>(isa, method)?;
-            } else {
-                product.multiply(isa, method)?;
-            }
-            if !in_place || self.bias.is_some() || self.activation.is_some() {
-                self.finish::<T>(isa, &sums)?;
-            }
+        multiply(&Self { c: sums, ..*self })?;
+        if !in_place || self.bias.is_some() || self.activation.is_some() {
+            // SAFETY: `sums` is C or our copy of it; the rest is the caller's promise.
+            unsafe { self.finish::<T>(isa, &sums)? };
         }
         Ok(())
     }
@@ -78,56 +88,41 @@ impl Product {
     /// c = alpha a b + beta c.
     ///
     /// # Safety
-    /// As for [`Product::run`], and `c` has dense rows of the type that it computes in.
-    unsafe fn multiply(&self, isa: Isa, method: Method) -> Result<()> {
+    /// As for [`Product::run`], and `c` has dense rows of `T`.
+    unsafe fn multiply<T: Apply>(&self, isa: Isa, method: Method) -> Result<()> {
         // SAFETY: the caller's promise is passed on.
         unsafe {
             match method {
-                Method::Blocked(blocking) => blocked::multiply(isa, self, blocking)?,
-                Method::Dots => dots::multiply(isa, self)?,
-                Method::Stream => stream::multiply(isa, self)?,
-                Method::Double => self.multiply_f64(),
+                Method::Blocked(blocking) => blocked::multiply::<T>(isa, self, blocking),
+                Method::Strided => {
+                    strided::multiply::<T>(self);
+                    Ok(())
+                }
+                Method::Dots => dots::multiply::<T>(isa, self),
+                Method::Stream => stream::multiply::<T>(isa, self),
             }
         }
-        Ok(())
     }
 
     /// The same in pieces of the depth, whose products are added up in f64.
     ///
     /// # Safety
-    /// As for [`Product::multiply`], with `T` as that type.
+    /// As for [`Product::multiply`].
     unsafe fn multiply_deep<T: Apply>(&self, isa: Isa, method: Method) -> Result<()> {
-        let Self { a, b, c, .. } = self;
+        let Self { a, c, .. } = self;
         let mut totals = Scratch::<f64>::new(c.rows * c.columns)?;
         let mut sums = Scratch::<T>::new(totals.len())?;
         totals.fill(0.0);
         for k in pieces(a.columns, MAX_DEPTH) {
-            let piece = Self {
-                a: a.block(0..a.rows, k.clone()),
-                b: b.block(k, 0..b.columns),
-                c: Matrix::over(&mut sums, c.rows, c.columns, c.columns),
-                alpha: 1.0,
-                beta: 0.0,
-                ..*self
-            };
+            let piece = self.plain_part(k, Matrix::over(&mut sums, c.rows, c.columns, c.columns));
             // SAFETY: these are parts of A and B, and the sums are ours.
-            unsafe { piece.multiply(isa, method)? };
+            unsafe { piece.multiply::<T>(isa, method)? };
             for (total, &sum) in totals.iter_mut().zip(&*sums) {
                 *total += sum.into();
             }
         }
-        for (row, totals) in totals.chunks(c.columns).enumerate() {
-            // SAFETY: this is a dense row of C, which is exclusive.
-            let c = unsafe { std::slice::from_raw_parts_mut(c.at(row, 0).cast::<T>(), c.columns) };
-            for (c, total) in c.iter_mut().zip(totals) {
-                let kept = if self.beta == 0.0 {
-                    -0.0
-                } else {
-                    self.beta * (*c).into()
-                };
-                *c = T::from_f64(self.alpha * total + kept);
-            }
-        }
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.scale_totals::<T>(&totals) };
         Ok(())
     }
 
@@ -164,30 +159,5 @@ impl Product {
             }
         }
         Ok(())
-    }
-
-    /// # Safety
-    /// The matrices are valid f64, and `c` is exclusive.
-    unsafe fn multiply_f64(&self) {
-        let Self { a, b, c, .. } = self;
-        // SAFETY: the caller's promise is passed on.
-        unsafe {
-            matrixmultiply::dgemm(
-                a.rows,
-                a.columns,
-                b.columns,
-                self.alpha,
-                a.first.cast(),
-                a.row_stride,
-                a.column_stride,
-                b.first.cast(),
-                b.row_stride,
-                b.column_stride,
-                self.beta,
-                c.first.cast(),
-                c.row_stride,
-                c.column_stride,
-            );
-        }
     }
 }

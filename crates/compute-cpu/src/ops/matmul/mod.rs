@@ -1,13 +1,14 @@
 //! The matrix product. Threads take *tiles*, rectangles of the output, and share nothing else.
+//! Only a small output with a long k is cut along k too.
 //!
 //! The kernels' words:
 //! - the *depth* is the inner dimension, k;
-//! - a matrix is *native* if it is f32 with dense rows, so that a kernel can use it where it lies;
+//! - a matrix is *native* if it is f32 or f64 with dense rows, so that a kernel can use it where it lies;
 //! - a *block* is a rectangle of an operand that fits a cache;
-//! - to *pack* a block is to copy it as f32 into *panels*, each a few columns wide and row-major;
+//! - to *pack* a block is to copy it, widened, into *panels*, each a few columns wide and row-major;
 //! - a *register tile* is the few rows and vectors of the output whose sums are in registers;
 //! - a *strip* is the rows of one register tile, across a whole block of B;
-//! - a *run* is the terms that one f32 sum takes before it is added to the output, 512 at most;
+//! - a *run* is the terms that one sum takes before it is added to the output, 512 at most;
 //! - an *edge* is the rows or columns that are left over after whole register tiles.
 
 mod blocked;
@@ -16,16 +17,19 @@ mod matrix;
 mod method;
 mod pack;
 mod panel;
+mod parts;
 mod product;
 mod stream;
+mod strided;
 mod strip;
 mod tiling;
+mod tiny;
 
 use compute_core::op::{Matmul, Precision, WideningMatmul};
 use compute_core::{DType, Layout, Result};
 
 use crate::dtypes::{is_float, share, suits};
-use crate::line::with_float;
+use crate::float::with_float;
 use crate::parallel;
 use crate::simd::Isa;
 use crate::view::{Call, Operands};
@@ -68,6 +72,9 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<(
         call.view_mut(op.y())?,
     );
     let bias = op.bias().map(|bias| call.view(bias)).transpose()?;
+    if tiny::suits(op) {
+        return with_float!(y.dtype(), T => tiny::run::<T>(isa, op, [a, b], bias, y));
+    }
     let folded = fold_batch([a.layout(), b.layout(), y.layout()])?;
     let layouts = folded
         .as_ref()
@@ -99,17 +106,21 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Matmul, call: &mut Call<'a>) -> Result<(
     };
 
     let (batch, first) = (walk::count(layouts[2], 2), product_at(0));
+    if let Some(depth) = parts::depth(batch, &first) {
+        // SAFETY: these are the operands' matrices, one after another.
+        return with_float!(y.dtype(), T => (0..batch).try_for_each(|index| unsafe {
+            parts::run::<T>(isa, &product_at(index), depth)
+        }));
+    }
     let method = Method::choose(isa, &first);
     let threads = parallel::threads_for(batch as f32 * first.nanos());
     let shape = [first.c.rows, first.c.columns];
-    let largest = if first.is_deep() {
+    let largest = if first.is_deep() || y.dtype() == DType::F64 && !first.c.has_dense_rows() {
         LARGEST_DEEP
     } else {
         LARGEST
     };
     let tiling = match method {
-        // matrixmultiply may round differently at the edges of what it is given.
-        Method::Double => Tiling::fixed(first.c.rows, first.c.columns),
         // Streaming wants the longest runs of B that it can get.
         Method::Stream => Tiling::new(batch, shape, largest, threads, 1),
         // With several tiles each, a thread that wakes late holds up the others little.

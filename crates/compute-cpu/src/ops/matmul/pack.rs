@@ -1,11 +1,11 @@
-//! Copies a block of any layout and float type into the f32 panels that the kernels read.
-
-use compute_core::DType;
-use half::{bf16, f16};
+//! Copies a block of any layout and float type into the panels that the kernels read.
 
 use super::matrix::Matrix;
-use crate::convert::Widen;
+use crate::brick::{Axis, copy_box};
+use crate::convert::{Widen, with_stored};
+use crate::float::Float;
 use crate::simd::{Isa, Register, vectorize};
+use crate::walk::pieces;
 
 /// Rows that are copied together, and columns that are transposed together.
 const GROUP: usize = 8;
@@ -21,65 +21,55 @@ pub(super) fn padded_stride(columns: usize) -> usize {
 /// `panels`. Elements past the last column are left as they are.
 ///
 /// # Safety
-/// `block` is valid for reads, and its type is f32, f16 or bf16.
-pub(super) unsafe fn pack(isa: Isa, block: &Matrix, width: usize, panels: &mut [f32]) {
-    assert!(width.is_multiple_of(GROUP));
+/// `block` is valid for reads, and its type computes in `T`.
+pub(super) unsafe fn pack<T: Float>(isa: Isa, block: &Matrix, width: usize, panels: &mut [T]) {
     assert!(block.rows * block.columns.next_multiple_of(width) <= panels.len());
-    let panels = Panels {
-        first: panels.as_mut_ptr(),
-        width,
-        rows: block.rows,
-    };
     // SAFETY: the caller vouches for the block, and the panels were checked to hold it.
-    unsafe {
-        match block.dtype {
-            DType::F16 => vectorize!(isa, V => pack_as::<V, f16>(block, panels)),
-            DType::BF16 => vectorize!(isa, V => pack_as::<V, bf16>(block, panels)),
-            _ => vectorize!(isa, V => pack_as::<V, f32>(block, panels)),
+    unsafe { pack_at(isa, block, width, panels.as_mut_ptr().cast()) }
+}
+
+/// # Safety
+/// `block` is valid for reads, and the panels hold it. The same goes for the rest of this file.
+unsafe fn pack_at(isa: Isa, block: &Matrix, width: usize, first: *mut u8) {
+    let is_transposed = block.row_stride == 1 && block.rows >= TILE_ROWS && block.dtype.size() <= 4;
+    let (rows, mut columns) = (block.rows, 0);
+    // SAFETY: the caller's promise is passed on.
+    with_stored!(block.dtype, T => unsafe {
+        let panels = Panels { first: first.cast(), width, rows };
+        if block.column_stride == 1 {
+            return vectorize!(isa, V => copy_rows::<V, T>(block, panels));
         }
-    }
+        if is_transposed && width.is_multiple_of(GROUP) {
+            columns = block.columns / GROUP * GROUP;
+            vectorize!(isa, V => for column in (0..columns).step_by(GROUP) {
+                transpose_columns::<V, T>(block, column, panels);
+            });
+        }
+        for panel in pieces(block.columns, width).filter(|panel| panel.end > columns) {
+            let left = panel.start.max(columns);
+            copy_any::<T>(isa, &block.block(0..rows, left..panel.end), panels.at(0, left), width);
+        }
+    })
 }
 
 #[derive(Clone, Copy)]
-struct Panels {
-    first: *mut f32,
+struct Panels<T> {
+    first: *mut T,
     width: usize,
     rows: usize,
 }
 
-impl Panels {
+impl<T> Panels<T> {
     #[inline(always)]
-    fn at(self, row: usize, column: usize) -> *mut f32 {
+    fn at(&self, row: usize, column: usize) -> *mut T {
         let within = column % self.width;
         self.first
             .wrapping_add((column - within) * self.rows + row * self.width + within)
     }
 }
 
-/// # Safety
-/// `block` is valid for reads of `T`, and `panels` hold it. The same goes for the next three.
 #[inline(always)]
-unsafe fn pack_as<V: Register, T: Widen>(block: &Matrix, panels: Panels) {
-    // SAFETY: the caller's promise is passed on.
-    unsafe {
-        if block.column_stride == 1 {
-            return copy_rows::<V, T>(block, panels);
-        }
-        let mut columns = 0;
-        if block.row_stride == 1 && block.rows >= TILE_ROWS {
-            columns = block.columns / GROUP * GROUP;
-            for column in (0..columns).step_by(GROUP) {
-                transpose_columns::<V, T>(block, column, panels);
-            }
-        }
-        for column in columns..block.columns {
-            copy_column::<T>(block, column, panels);
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn copy_rows<V: Register, T: Widen>(block: &Matrix, panels: Panels) {
+unsafe fn copy_rows<V: Register, T: Widen>(block: &Matrix, panels: Panels<T::Wide>) {
     for top in (0..block.rows).step_by(GROUP) {
         let rows = GROUP.min(block.rows - top);
         let corner = block.at(top, 0).cast::<T>();
@@ -104,9 +94,19 @@ unsafe fn copy_rows<V: Register, T: Widen>(block: &Matrix, panels: Panels) {
 
 /// Transposes `GROUP` dense columns of `TILE_ROWS` rows or more.
 #[inline(always)]
-unsafe fn transpose_columns<V: Register, T: Widen>(block: &Matrix, left: usize, panels: Panels) {
-    let (source, target) = (block.at(0, left).cast::<T>(), panels.at(0, left));
-    let mut widened = [[0.0; TILE_ROWS]; GROUP];
+unsafe fn transpose_columns<V: Register, T: Widen>(
+    block: &Matrix,
+    left: usize,
+    panels: Panels<T::Wide>,
+) {
+    if size_of::<T::Wide>() != size_of::<f32>() {
+        unreachable!("f64 takes `copy_any`");
+    }
+    let (source, target) = (
+        block.at(0, left).cast::<T>(),
+        panels.at(0, left).cast::<f32>(),
+    );
+    let mut widened = [[T::Wide::default(); TILE_ROWS]; GROUP];
     for top in (0..block.rows).step_by(TILE_ROWS) {
         // The last tile overlaps the one before it.
         let top = top.min(block.rows - TILE_ROWS);
@@ -122,7 +122,7 @@ unsafe fn transpose_columns<V: Register, T: Widen>(block: &Matrix, left: usize, 
                     let from = source.add(top).offset(column * block.column_stride);
                     T::widen::<V>(std::slice::from_raw_parts(from, TILE_ROWS), to);
                 }
-                (widened.as_flattened().as_ptr(), TILE_ROWS as isize)
+                (widened.as_flattened().as_ptr().cast(), TILE_ROWS as isize)
             };
             for half in [0, TILE_ROWS / 2] {
                 let to = target.add((top + half) * panels.width);
@@ -132,13 +132,37 @@ unsafe fn transpose_columns<V: Register, T: Widen>(block: &Matrix, left: usize, 
     }
 }
 
-#[inline(always)]
-unsafe fn copy_column<T: Widen>(block: &Matrix, column: usize, panels: Panels) {
-    let (from, to) = (block.at(0, column).cast::<T>(), panels.at(0, column));
-    for row in 0..block.rows {
-        // SAFETY: the element is inside the block and its panel.
-        unsafe {
-            *to.add(row * panels.width) = (*from.offset(row as isize * block.row_stride)).to_f32();
+/// Copies a block to rows that are `stride` apart.
+unsafe fn copy_any<T: Widen>(isa: Isa, block: &Matrix, to: *mut T::Wide, stride: usize) {
+    let down = Axis {
+        len: block.rows,
+        from: block.row_stride,
+        to: stride as isize,
+    };
+    let across = Axis {
+        len: block.columns,
+        from: block.column_stride,
+        to: 1,
+    };
+    if !block.dtype.is_half() {
+        // SAFETY: the caller's promise is passed on.
+        return unsafe { copy_box(isa, block.dtype, block.first, to.cast(), &[down, across]) };
+    }
+    let [outer, inner] = if down.len >= TILE_ROWS {
+        [across, down]
+    } else {
+        [down, across]
+    };
+    for line in 0..outer.len as isize {
+        for index in 0..inner.len as isize {
+            // SAFETY: the element is inside the block and its panel.
+            unsafe {
+                let from = block
+                    .first
+                    .cast::<T>()
+                    .offset(line * outer.from + index * inner.from);
+                *to.offset(line * outer.to + index * inner.to) = (*from).widened();
+            }
         }
     }
 }

@@ -1,14 +1,15 @@
 //! A few rows times a row-major B, which is read once from where it lies, a few rows at a time.
 
-use compute_core::{DType, Result, bf16, f16};
+use compute_core::Result;
 
 use super::blocked::{self, Blocking};
 use super::matrix::Matrix;
 use super::pack::pack;
 use super::product::Product;
-use crate::convert::Widen;
+use crate::convert::{WideLanes, Widen, with_stored};
+use crate::float::Float;
 use crate::scratch::Scratch;
-use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
+use crate::simd::{Isa, Lanes, Pair, Register, prefetch, vectorize};
 use crate::walk::pieces;
 
 /// The most rows of a register tile, which is two vectors wide.
@@ -22,7 +23,7 @@ const BLOCK_COLUMNS: usize = 4096;
 /// With more rows than this, packing B is about as fast on Zen 3 and Sapphire Rapids.
 const MAX_HEIGHT: usize = 40;
 const CACHE_LINE: usize = 64;
-/// How far ahead to prefetch, in tiles of f32. On Zen 5, two were a quarter slower and eight no faster.
+/// How far ahead to prefetch, in tiles of sums. On Zen 5, two were a quarter slower and eight no faster.
 const TILES_AHEAD: usize = 4;
 
 pub(super) fn suits(product: &Product) -> bool {
@@ -33,10 +34,10 @@ pub(super) fn suits(product: &Product) -> bool {
 /// c = alpha a b + beta c.
 ///
 /// # Safety
-/// The matrices are valid, `c` is native and exclusive, and the others are f32, f16 or bf16.
-pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
+/// The matrices are valid, `c` is native and exclusive, and the others compute in `T`.
+pub(super) unsafe fn multiply<T: Float>(isa: Isa, product: &Product) -> Result<()> {
     let Product { a, b, c, .. } = product;
-    let width = vectorize!(isa, V => 2 * V::LANES);
+    let width = vectorize!(isa, V => 2 * T::Lanes::<V>::LANES);
     let (depth, columns) = (b.rows / DEPTH * DEPTH, b.columns / width * width);
     let whole = product.tile(0..c.rows, 0..columns);
     let ragged = product.tile(0..c.rows, columns..c.columns);
@@ -48,10 +49,10 @@ pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
     };
     // SAFETY: these are parts of the product.
     unsafe {
-        multiply_whole_tiles(isa, &whole, depth, width)?;
+        multiply_whole_tiles::<T>(isa, &whole, depth, width)?;
         for edge in [last_rows, ragged] {
             if edge.b.rows > 0 && edge.b.columns > 0 {
-                blocked::multiply(isa, &edge, Blocking::EDGE)?;
+                blocked::multiply::<T>(isa, &edge, Blocking::EDGE)?;
             }
         }
     }
@@ -60,7 +61,7 @@ pub(super) unsafe fn multiply(isa: Isa, product: &Product) -> Result<()> {
 
 /// # Safety
 /// As for [`multiply`]. `DEPTH` divides `depth`, and a tile's `width` divides the columns.
-unsafe fn multiply_whole_tiles(
+unsafe fn multiply_whole_tiles<T: Float>(
     isa: Isa,
     product: &Product,
     depth: usize,
@@ -72,38 +73,35 @@ unsafe fn multiply_whole_tiles(
     let height = groups * tile_rows;
     // Ending a run takes a pass over C, which counts for more the more rows there are.
     let run = if groups == 1 { A_DEPTH } else { 2 * A_DEPTH };
-    let mut all_sums = Scratch::<f32>::new(height * c.columns.min(BLOCK_COLUMNS))?;
-    let mut a_panels = Scratch::<f32>::new((a.rows + 1) * A_DEPTH)?;
+    let mut all_sums = Scratch::<T>::new(height * c.columns.min(BLOCK_COLUMNS))?;
+    let mut a_panels = Scratch::<T>::new((a.rows + 1) * A_DEPTH)?;
 
     for columns in pieces(c.columns, BLOCK_COLUMNS) {
         let sums = &mut all_sums[..height * columns.len()];
-        sums.fill(0.0);
+        sums.fill(T::zeroed());
         let ahead = prefetch_distance(&b.block(0..depth, columns.clone()), a.rows, width);
         for k in pieces(depth, A_DEPTH) {
             // SAFETY: the block is part of A.
             unsafe { pack(isa, &a.block(0..a.rows, k.clone()), DEPTH, &mut a_panels) };
-            let mut steps = Steps {
-                a: &a_panels,
-                a_rows: a.rows,
-                b: b.block(k.clone(), columns.clone()),
-                sums,
-                groups,
-                ahead,
-            };
-            // SAFETY: the block of B is whole tiles, and the sums are sized for it.
-            unsafe {
-                match b.dtype {
-                    DType::F16 => steps.run::<f16>(isa, tile_rows),
-                    DType::BF16 => steps.run::<bf16>(isa, tile_rows),
-                    _ => steps.run::<f32>(isa, tile_rows),
-                }
-            }
+            let b = b.block(k.clone(), columns.clone());
+            with_stored!(b.dtype, S => {
+                let mut steps = Steps::<S> {
+                    a: bytemuck::cast_slice(&a_panels),
+                    a_rows: a.rows,
+                    b,
+                    sums: bytemuck::cast_slice_mut(sums),
+                    groups,
+                    ahead,
+                };
+                // SAFETY: the block of B is whole tiles, and the sums are sized for it.
+                unsafe { steps.run(isa, tile_rows) };
+            });
             if k.end.is_multiple_of(run) || k.end == depth {
                 let beta = if k.end <= run { product.beta } else { 1.0 };
-                let scales = [product.alpha as f32, beta as f32];
+                let scales = [product.alpha, beta].map(T::from_f64);
                 let c = c.block(0..c.rows, columns.clone());
                 // SAFETY: this is whole tiles of C, which is native and exclusive.
-                vectorize!(isa, V => unsafe { end_run::<Pair<V>>(sums, height, scales, &c) });
+                vectorize!(isa, V => unsafe { end_run::<T, Pair<T::Lanes<V>>>(sums, height, scales, &c) });
             }
         }
     }
@@ -115,19 +113,24 @@ unsafe fn multiply_whole_tiles(
 /// # Safety
 /// `c` is native and exclusive, and `W` is as wide as a tile.
 #[inline(always)]
-unsafe fn end_run<W: Vector>(sums: &mut [f32], height: usize, [alpha, beta]: [f32; 2], c: &Matrix) {
+unsafe fn end_run<T: Float, W: Lanes<Element = T>>(
+    sums: &mut [T],
+    height: usize,
+    [alpha, beta]: [T; 2],
+    c: &Matrix,
+) {
     for row in 0..c.rows {
         // SAFETY: these are dense elements of C, which is exclusive.
-        let c = unsafe { std::slice::from_raw_parts_mut(c.at(row, 0).cast::<f32>(), c.columns) };
+        let c = unsafe { std::slice::from_raw_parts_mut(c.at(row, 0).cast::<T>(), c.columns) };
         let tiles = sums.chunks_exact_mut(height * W::LANES);
         for (c, tile) in c.chunks_exact_mut(W::LANES).zip(tiles) {
             let sums = &mut tile[row * W::LANES..][..W::LANES];
             let mut value = W::load(sums) * W::splat(alpha);
-            if beta != 0.0 {
+            if beta != T::zeroed() {
                 value = W::load(c).quick_mul_add(W::splat(beta), value);
             }
             value.store(c);
-            W::splat(0.0).store(sums);
+            W::splat(T::zeroed()).store(sums);
         }
     }
 }
@@ -140,39 +143,40 @@ fn prefetch_distance(b: &Matrix, a_rows: usize, width: usize) -> Option<isize> {
         Some((DEPTH * size) as isize * b.row_stride)
     } else {
         // With one row it keeps up alone. With eight, prefetches gain 4% on Zen 3 and 70% on Zen 5.
-        (a_rows > 1).then_some((TILES_AHEAD * width * size_of::<f32>()) as isize)
+        (a_rows > 1).then_some((TILES_AHEAD * width * size.max(size_of::<f32>())) as isize)
     }
 }
 
 /// The methods' callers promise that `b` is whole tiles of dense `T`.
-struct Steps<'a> {
+struct Steps<'a, T: Widen> {
     /// Panels of `DEPTH` columns. A last tile that lacks rows reads on into the next panel, for
     /// sums that are never used.
-    a: &'a [f32],
+    a: &'a [T::Wide],
     a_rows: usize,
     b: Matrix,
     /// Tile after tile, in the order that a step meets them.
-    sums: &'a mut [f32],
+    sums: &'a mut [T::Wide],
     groups: usize,
     ahead: Option<isize>,
 }
 
-impl Steps<'_> {
-    unsafe fn run<T: Widen>(&mut self, isa: Isa, tile_rows: usize) {
+impl<T: Widen> Steps<'_, T> {
+    unsafe fn run(&mut self, isa: Isa, tile_rows: usize) {
         // SAFETY: the caller's promise is passed on.
         unsafe {
             match tile_rows {
-                1 => vectorize!(isa, V => self.sweep::<V, T, 1>()),
-                2 => vectorize!(isa, V => self.sweep::<V, T, 2>()),
-                3 => vectorize!(isa, V => self.sweep::<V, T, 3>()),
-                _ => vectorize!(isa, V => self.sweep::<V, T, MAX_ROWS>()),
+                1 => vectorize!(isa, V => self.sweep::<V, 1>()),
+                2 => vectorize!(isa, V => self.sweep::<V, 2>()),
+                3 => vectorize!(isa, V => self.sweep::<V, 3>()),
+                _ => vectorize!(isa, V => self.sweep::<V, MAX_ROWS>()),
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn sweep<V: Register, T: Widen, const ROWS: usize>(&mut self) {
-        let (width, stride, ahead) = (2 * V::LANES, self.b.row_stride, self.ahead);
+    unsafe fn sweep<V: Register, const ROWS: usize>(&mut self) {
+        let lanes = WideLanes::<T, V>::LANES;
+        let (width, stride, ahead) = (2 * lanes, self.b.row_stride, self.ahead);
         for step in 0..self.b.rows / DEPTH {
             let a = &self.a[step * self.a_rows * DEPTH..][..self.groups * ROWS * DEPTH];
             let a = a.as_chunks::<DEPTH>().0.as_chunks::<ROWS>().0;
@@ -187,7 +191,7 @@ impl Steps<'_> {
                     }
                 }
                 for (tile, a) in tiles.chunks_exact_mut(ROWS * width).zip(a) {
-                    let mut sums = [Pair::<V>::splat(0.0); ROWS];
+                    let mut sums = [Pair::<WideLanes<T, V>>::splat(T::Wide::default()); ROWS];
                     for (row, sum) in sums.iter_mut().enumerate() {
                         *sum = Pair::load(&tile[row * width..][..width]);
                     }
@@ -196,7 +200,7 @@ impl Steps<'_> {
                         let run = unsafe {
                             std::slice::from_raw_parts(b.offset(k as isize * stride), width)
                         };
-                        let b = Pair(T::load::<V>(run), T::load::<V>(&run[V::LANES..]));
+                        let b = Pair(T::load::<V>(run), T::load::<V>(&run[lanes..]));
                         for (sum, a) in sums.iter_mut().zip(a) {
                             *sum = Pair::splat(a[k]).quick_mul_add(b, *sum);
                         }

@@ -1,13 +1,14 @@
 //! The inner kernel: a few rows of A times a block of B, one register tile after another.
 
 use super::matrix::Matrix;
-use crate::simd::{Isa, Pair, Register, Vector, prefetch, vectorize};
+use crate::float::Float;
+use crate::simd::{Isa, Lanes, Pair, Register, prefetch, vectorize};
 
 /// With two vectors a row, this fills the 16 registers of AVX2; with four, most of the 32 that
 /// AVX-512 and NEON have.
 pub(in crate::ops) const MAX_ROWS: usize = 6;
 
-/// The columns of a register tile.
+/// The columns of a register tile of f32.
 pub(in crate::ops) fn panel_width(isa: Isa) -> usize {
     vectorize!(isa, V => panel_width_of::<V>())
 }
@@ -18,22 +19,22 @@ pub(in crate::ops) const fn panel_width_of<V: Register>() -> usize {
 
 /// Where the kernel finds B. Strides are in elements.
 #[derive(Clone, Copy)]
-pub(super) struct Panels {
-    pub first: *const f32,
+pub(super) struct Panels<T> {
+    pub first: *const T,
     pub row_stride: isize,
     pub panel_stride: usize,
 }
 
 /// c = alpha a b + beta c.
-pub(super) struct Strip {
+pub(super) struct Strip<T> {
     pub a: Matrix,
-    pub b: Panels,
+    pub b: Panels<T>,
     pub c: Matrix,
-    pub alpha: f32,
-    pub beta: f32,
+    pub alpha: T,
+    pub beta: T,
 }
 
-impl Strip {
+impl<T: Float> Strip<T> {
     /// # Safety
     /// `a` and `c` are native, with the same number of rows, `MAX_ROWS` at most. `b` has
     /// `a.columns` rows, in enough whole panels to cover `c`. All are valid, and `c` is exclusive.
@@ -58,18 +59,18 @@ impl Strip {
         // SAFETY: the caller's promise is passed on.
         unsafe {
             if V::COUNT >= 32 {
-                self.sweep_panels::<Pair<V>, ROWS>();
+                self.sweep_panels::<Pair<T::Lanes<V>>, ROWS>();
             } else {
-                self.sweep_panels::<V, ROWS>();
+                self.sweep_panels::<T::Lanes<V>, ROWS>();
             }
         }
     }
 
     /// `Half` is half as wide as a panel.
     #[inline(always)]
-    unsafe fn sweep_panels<Half: Vector, const ROWS: usize>(&self) {
+    unsafe fn sweep_panels<Half: Lanes<Element = T>, const ROWS: usize>(&self) {
         let width = 2 * Half::LANES;
-        let (mut b, mut c) = (self.b.first, self.c.first.cast::<f32>());
+        let (mut b, mut c) = (self.b.first, self.c.first.cast::<T>());
         let mut columns = self.c.columns;
         // SAFETY: each tile has a whole panel of B, and no more columns than C has left.
         unsafe {
@@ -90,22 +91,31 @@ impl Strip {
     /// Every element is the same chain of operations whatever tile it falls in, so the result
     /// does not depend on how the output was shared out among threads.
     #[inline(always)]
-    unsafe fn tile<W: Vector, const ROWS: usize>(&self, b: *const f32, c: *mut f32, len: usize) {
+    unsafe fn tile<W: Lanes<Element = T>, const ROWS: usize>(
+        &self,
+        b: *const T,
+        c: *mut T,
+        len: usize,
+    ) {
         let (depth, c_stride) = (self.a.columns, self.c.row_stride);
         // A deep tile has time to fetch its part of C, which a shallow one has in the cache.
         if depth >= 64 {
+            let line = 64 / size_of::<T>();
             for row in 0..ROWS as isize {
-                for column in (0..W::LANES).step_by(16) {
-                    prefetch(c.wrapping_offset(row * c_stride).wrapping_add(column + 15));
+                for column in (0..W::LANES).step_by(line) {
+                    prefetch(
+                        c.wrapping_offset(row * c_stride)
+                            .wrapping_add(column + line - 1),
+                    );
                 }
             }
         }
 
-        let mut sums = [W::splat(0.0); ROWS];
-        let a: [*const f32; ROWS] = std::array::from_fn(|row| {
+        let mut sums = [W::splat(T::zeroed()); ROWS];
+        let a: [*const T; ROWS] = std::array::from_fn(|row| {
             self.a
                 .first
-                .cast::<f32>()
+                .cast::<T>()
                 .cast_const()
                 .wrapping_offset(row as isize * self.a.row_stride)
         });
@@ -130,14 +140,9 @@ impl Strip {
             // SAFETY: these are `len` dense elements of C, which is exclusive.
             unsafe { std::slice::from_raw_parts_mut(c.offset(row * c_stride), len) }
         };
-        if self.beta == 0.0 {
+        if self.beta.into() == 0.0 {
             for (row, sum) in (0..).zip(sums) {
                 (sum * alpha).store(c_row(row));
-            }
-        } else if self.beta == 1.0 {
-            for (row, sum) in (0..).zip(sums) {
-                sum.quick_mul_add(alpha, W::load(c_row(row)))
-                    .store(c_row(row));
             }
         } else {
             for (row, sum) in (0..).zip(sums) {
@@ -153,11 +158,11 @@ impl Strip {
 /// # Safety
 /// Each of `a` is valid at `k`, and `b` is valid for a vector.
 #[inline(always)]
-unsafe fn accumulate<W: Vector, const ROWS: usize>(
+unsafe fn accumulate<W: Lanes, const ROWS: usize>(
     sums: &mut [W; ROWS],
-    a: [*const f32; ROWS],
+    a: [*const W::Element; ROWS],
     k: usize,
-    b: *const f32,
+    b: *const W::Element,
 ) {
     // SAFETY: the caller vouches for `ROWS` elements of A and a vector of B.
     unsafe {

@@ -1,4 +1,4 @@
-//! Shares the output out among threads. The inner dimension is never split.
+//! Shares the output out among threads.
 
 use std::ops::Range;
 
@@ -80,15 +80,6 @@ impl Tiling {
             } else {
                 return tiling;
             }
-        }
-    }
-
-    /// Tiles that are the same for any number of threads.
-    pub fn fixed(rows: usize, columns: usize) -> Self {
-        const SIDE: usize = 256;
-        Self {
-            rows: Cut::new(rows, 16, SIDE),
-            columns: Cut::new(columns, 16, SIDE),
         }
     }
 

@@ -1,10 +1,13 @@
 //! A norm in f64: of f64 itself, and of the rows that f32 cannot measure.
 
-use std::convert::Infallible;
+use std::convert::{Infallible, identity};
 
 use super::row::Row;
-use crate::line::Float;
-use crate::sum::sum_in_runs;
+use crate::float::Float;
+use crate::fold::{larger, sum_of};
+use crate::line::map_scalars;
+use crate::number::Number;
+use crate::simd::vectorize_loop;
 
 /// The normalised value is `(x * shrink - pivot - offset) * factor`.
 pub(super) struct Statistics {
@@ -32,20 +35,23 @@ pub(super) fn statistics<T: Float, E>(
     first: T,
     pieces: &Pieces<'_, T, E>,
 ) -> Result<Statistics, E> {
-    let (mut is_finite, mut is_huge) = (true, false);
+    let mut largest = 0.0;
     pieces(&mut |x| {
-        is_finite &= x.iter().all(|&x| x.into().is_finite());
-        is_huge |= x.iter().any(|&x| x.into().abs() > 1e140);
+        let own = vectorize_loop!(row.isa, f64::largest_of(x, |x| x.into().abs()));
+        largest = larger(largest, own);
     })?;
+    let (is_finite, is_huge) = (largest < f64::INFINITY, largest > 1e140);
     // A power of two, which keeps the squares of the largest f64 finite.
     let shrink = if is_huge { 2f64.powi(-560) } else { 1.0 };
     let (mut pivot, mut offset) = (0.0, 0.0);
     if row.centred {
         pivot = first.into() * shrink;
-        pivot += mean(row, pieces, |x| x * shrink - pivot)?;
-        offset = mean(row, pieces, |x| x * shrink - pivot)?;
+        pivot += mean(row, pieces, [shrink, pivot], identity)?;
+        offset = mean(row, pieces, [shrink, pivot], identity)?;
     }
-    let variance = mean(row, pieces, |x| (x * shrink - pivot - offset).powi(2))?;
+    let variance = mean(row, pieces, [shrink, pivot], |it| {
+        (it - offset) * (it - offset)
+    })?;
     let spread = (variance + row.eps * shrink * shrink).max(f64::MIN_POSITIVE);
     Ok(Statistics {
         shrink,
@@ -59,21 +65,40 @@ pub(super) fn statistics<T: Float, E>(
     })
 }
 
+/// The mean of `term` of each `x * shrink - pivot`.
 fn mean<T: Float, E>(
     row: &Row<'_, T>,
     pieces: &Pieces<'_, T, E>,
+    [shrink, pivot]: [f64; 2],
     term: impl Fn(f64) -> f64,
 ) -> Result<f64, E> {
     let mut total = 0.0;
-    pieces(&mut |x| total += sum_in_runs(x.iter().map(|&x| term(x.into()))))?;
+    pieces(&mut |x| {
+        total += vectorize_loop!(row.isa, sum_of(x, |x| term(x.into() * shrink - pivot)))
+    })?;
     Ok(total / row.width as f64)
 }
 
 pub(super) fn scale<T: Float>(row: &Row<'_, T>, found: &Statistics, x: &[T], y: &mut [T]) {
-    for (column, (y, &x)) in y.iter_mut().zip(x).enumerate() {
-        let weight = row.weight.map_or(1.0, |weight| weight[column].into());
-        let bias = row.bias.map_or(-0.0, |bias| bias[column].into());
-        let deviation = x.into() * found.shrink - found.pivot - found.offset;
-        *y = T::from_f64(deviation * found.factor * weight + bias);
+    let Statistics {
+        shrink,
+        pivot,
+        offset,
+        factor,
+    } = *found;
+    let normal = |x: T| (x.into() * shrink - pivot - offset) * factor;
+    vectorize_loop!(row.isa, {
+        map_scalars(x, y, |x| T::from_f64(normal(x)));
+        weigh(row.weight, row.bias, y);
+    });
+}
+
+#[inline(always)]
+pub(super) fn weigh<T: Float>(weight: Option<&[T]>, bias: Option<&[T]>, y: &mut [T]) {
+    for (y, &weight) in y.iter_mut().zip(weight.unwrap_or_default()) {
+        *y = *y * weight;
+    }
+    for (y, &bias) in y.iter_mut().zip(bias.unwrap_or_default()) {
+        *y = *y + bias;
     }
 }

@@ -5,7 +5,8 @@ use compute_core::Result;
 
 use super::row::Row;
 use super::{double, single};
-use crate::line::{Float, Line, LineMut, PIECE};
+use crate::float::Float;
+use crate::line::{Line, LineMut, PIECE};
 use crate::simd::{Isa, Pair, vectorize};
 use crate::walk::pieces;
 

@@ -1,5 +1,6 @@
 //! LayerNorm and RMSNorm.
 
+mod across;
 mod double;
 mod long;
 mod row;
@@ -9,8 +10,11 @@ use compute_core::op::{Norm, NormKind, Operand};
 use compute_core::{DType, Result};
 
 use super::binary;
+use super::elementwise::each_block;
+use crate::brick::Sheets;
 use crate::dtypes::{is_float, share, suits};
-use crate::line::{Float, Line, LineMut, PIECE, with_float};
+use crate::float::{Float, with_float};
+use crate::line::{Line, LineMut, PIECE};
 use crate::parallel;
 use crate::simd::{Isa, vectorize};
 use crate::view::{Call, Operands, rows_are_copied};
@@ -46,6 +50,7 @@ fn run_as<'a, T: Normalize>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Resu
     });
     let (weight, bias) = (weight?, bias?);
     let row = Row {
+        isa,
         centred: op.kind() == NormKind::Layer,
         width: op.width(),
         share: 1.0 / op.width() as f64,
@@ -59,6 +64,20 @@ fn run_as<'a, T: Normalize>(isa: Isa, op: &'a Norm, call: &mut Call<'a>) -> Resu
         Some((residual, sum)) => Some((call.view(residual)?, call.view_mut(sum)?)),
         None => None,
     };
+
+    if Sheets::suit([x.layout(), y.layout()], T::SHORT_ROW) {
+        let mut x = x;
+        if let Some((residual, sum)) = residual {
+            each_block(isa, [x, residual], sum, NANOS, &|[x, residual], mut sum| {
+                add::<T>(isa, x, residual, &mut sum).map(drop)
+            })?;
+            // SAFETY: it has been written.
+            x = unsafe { sum.as_input() };
+        }
+        if across::normalize(&row, x, parameters, y)? {
+            return Ok(());
+        }
+    }
 
     let rows = walk::count(x.layout(), 1);
     let full_size = [Some(op.x()), Some(op.y()), op.residual(), op.sum()];
@@ -130,6 +149,9 @@ fn outgrows_cache(y: &Operand) -> bool {
 }
 
 trait Normalize: Float {
+    /// Shorter rows are faster side by side.
+    const SHORT_ROW: usize;
+
     /// `x` and `y` are one or more whole rows.
     fn normalize(isa: Isa, row: &Row<'_, Self>, x: &[Self], y: &mut [Self]);
 
@@ -137,6 +159,8 @@ trait Normalize: Float {
 }
 
 impl Normalize for f32 {
+    const SHORT_ROW: usize = 24;
+
     fn normalize(isa: Isa, row: &Row<'_, f32>, x: &[f32], y: &mut [f32]) {
         vectorize!(isa, V => single::normalize_rows::<V>(row, x, y));
     }
@@ -147,6 +171,8 @@ impl Normalize for f32 {
 }
 
 impl Normalize for f64 {
+    const SHORT_ROW: usize = 128;
+
     fn normalize(_: Isa, row: &Row<'_, f64>, x: &[f64], y: &mut [f64]) {
         for (x, y) in x.chunks(row.width).zip(y.chunks_mut(row.width)) {
             double::normalize(row, x, y);

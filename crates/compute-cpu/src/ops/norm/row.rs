@@ -1,8 +1,11 @@
 //! The options of a norm, as its kernels take them.
 
+use crate::simd::Isa;
+
 /// What is done to every row.
 #[derive(Clone, Copy)]
 pub(super) struct Row<'a, T> {
+    pub isa: Isa,
     pub centred: bool,
     pub width: usize,
     /// One over the width.

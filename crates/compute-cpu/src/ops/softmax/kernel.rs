@@ -1,9 +1,12 @@
 //! The arithmetic of softmax, on slices.
 
-use crate::line::Float;
-use crate::math::exp_of_nonpositive;
-use crate::simd::{Isa, Register, Vector, each_vector, prefetch_vector, vectorize};
-use crate::sum::sum_in_runs;
+use crate::float::Float;
+use crate::fold::{larger, sum_in_runs, sum_of};
+use crate::line::map_scalars;
+use crate::math::{double, exp_of_nonpositive};
+use crate::number::Number;
+use crate::ops::unary::Apply;
+use crate::simd::{Isa, Register, Vector, each_vector, prefetch_vector, vectorize, vectorize_loop};
 
 /// One row of `scale * x + mask` as far as it is visible, or a piece of that.
 #[derive(Clone, Copy)]
@@ -13,7 +16,10 @@ pub(super) struct Scores<'a, T> {
     pub mask: Option<&'a [T]>,
 }
 
-pub(super) trait Probabilities: Float {
+pub(super) trait Probabilities: Apply + Number<Total = f64> {
+    /// Shorter rows are faster side by side.
+    const SHORT_ROW: usize;
+
     /// Sets the visible part of each row of `y`.
     fn softmax(isa: Isa, rows: &[Scores<'_, Self>], width: usize, y: &mut [Self]);
 
@@ -25,6 +31,8 @@ pub(super) trait Probabilities: Float {
 }
 
 impl Probabilities for f32 {
+    const SHORT_ROW: usize = 24;
+
     fn softmax(isa: Isa, rows: &[Scores<'_, f32>], width: usize, y: &mut [f32]) {
         vectorize!(isa, V => softmax_rows::<<V as Register>::Wide>(rows, width, y));
     }
@@ -43,19 +51,48 @@ impl Probabilities for f32 {
 }
 
 impl Probabilities for f64 {
-    fn softmax(_: Isa, rows: &[Scores<'_, f64>], width: usize, y: &mut [f64]) {
+    const SHORT_ROW: usize = 64;
+
+    fn softmax(isa: Isa, rows: &[Scores<'_, f64>], width: usize, y: &mut [f64]) {
         for (row, y) in rows.iter().zip(y.chunks_mut(width)) {
-            softmax_in_f64(row, &mut y[..row.x.len()]);
+            let y = &mut y[..row.x.len()];
+            let max = Self::largest(isa, row, y);
+            if max == f64::NEG_INFINITY {
+                y.fill(0.0);
+                continue;
+            }
+            let share = 1.0 / exponentiate_f64(isa, max, y);
+            vectorize_loop!(isa, y.iter_mut().for_each(|y| *y *= share));
         }
     }
 
-    fn largest(_: Isa, scores: &Scores<'_, f64>, _: &mut [f64]) -> f64 {
-        scores.largest_in_f64()
+    fn largest(isa: Isa, scores: &Scores<'_, f64>, spare: &mut [f64]) -> f64 {
+        let Scores { x, scale, mask } = *scores;
+        vectorize!(isa, V => {
+            match mask {
+                Some(mask) => for ((score, &x), &mask) in spare.iter_mut().zip(x).zip(mask) {
+                    *score = scale.mul_add(x, mask);
+                },
+                None => map_scalars(x, spare, |x| scale * x),
+            }
+            f64::largest_of(spare, |score| score)
+        })
     }
 
-    fn terms(_: Isa, scores: &Scores<'_, f64>, max: f64, terms: &mut [f64]) -> f64 {
-        scores.terms_in_f64(max, terms)
+    fn terms(isa: Isa, scores: &Scores<'_, f64>, max: f64, terms: &mut [f64]) -> f64 {
+        Self::largest(isa, scores, terms);
+        exponentiate_f64(isa, max, terms)
     }
+}
+
+/// Replaces each score by exp(score - max), and returns their sum.
+fn exponentiate_f64(isa: Isa, max: f64, y: &mut [f64]) -> f64 {
+    vectorize!(isa, V => {
+        for y in &mut *y {
+            *y = double::exp::<V>(*y - max);
+        }
+        sum_of(y, |term| term)
+    })
 }
 
 /// Each of a row's three passes waits for a scalar from the one before. So three rows are under
@@ -176,12 +213,7 @@ impl<T: Float> Scores<'_, T> {
     }
 }
 
-/// NaN wins.
-pub(super) fn larger(a: f64, b: f64) -> f64 {
-    if b > a || b.is_nan() { b } else { a }
-}
-
-/// Also takes the rows whose scores overflow f32, or are all masked.
+/// For the rows whose scores overflow f32, or are all masked.
 #[inline(never)]
 fn softmax_in_f64<T: Float>(scores: &Scores<'_, T>, y: &mut [T]) {
     let max = scores.largest_in_f64();

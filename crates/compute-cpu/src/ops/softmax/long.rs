@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use compute_core::Result;
 
-use super::kernel::{Probabilities, Scores, larger};
+use super::kernel::{Probabilities, Scores};
+use crate::fold::larger;
 use crate::line::{Line, LineMut, PIECE};
 use crate::scratch::Scratch;
-use crate::simd::{Isa, vectorize};
+use crate::simd::{Isa, vectorize_loop};
 use crate::walk::pieces;
 
 /// The longest row that is copied whole. It admits the usual vocabularies, and its three copies in
@@ -47,9 +48,12 @@ impl<'a> LongRow<'a> {
         self.each_piece(|piece, scores, terms| {
             exponentiate(scores, terms);
             y.part(piece).write(isa, |y: &mut [T]| {
-                vectorize!(isa, V => for (y, &term) in y.iter_mut().zip(&*terms) {
-                    *y = term * share;
-                });
+                vectorize_loop!(
+                    isa,
+                    for (y, &term) in y.iter_mut().zip(&*terms) {
+                        *y = term * share;
+                    }
+                );
             })
         })?;
         // A NaN spoils the hidden columns too.

@@ -1,13 +1,16 @@
 //! Softmax, with scale and masks.
 
+mod across;
 mod kernel;
 mod long;
 
 use compute_core::Result;
 use compute_core::op::Softmax;
 
+use crate::brick::Sheets;
 use crate::dtypes::{is_float, share, suits};
-use crate::line::{Values, with_float};
+use crate::float::with_float;
+use crate::line::Values;
 use crate::parallel;
 use crate::simd::Isa;
 use crate::view::{Call, Operands, rows_are_copied};
@@ -30,6 +33,12 @@ pub(super) fn run<'a>(isa: Isa, op: &'a Softmax, call: &mut Call<'a>) -> Result<
 fn run_as<'a, T: Probabilities>(isa: Isa, op: &'a Softmax, call: &mut Call<'a>) -> Result<()> {
     let (x, y) = (call.view(op.x())?, call.view_mut(op.y())?);
     let mask = op.mask().map(|mask| call.view(mask)).transpose()?;
+    if !op.causal()
+        && Sheets::suit([x.layout(), y.layout()], T::SHORT_ROW)
+        && across::softmax::<T>(isa, (x, op.scale(), mask), y)?
+    {
+        return Ok(());
+    }
     let [width, height] = [0, 1].map(|back| walk::axis_from_end(x.layout(), back).0);
     let visible = |row: usize| match op.causal() {
         true => (row % height + 1 + width).saturating_sub(height),
