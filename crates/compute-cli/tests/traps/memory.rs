@@ -5,6 +5,7 @@ use std::cell::Cell;
 
 use compute_conformance::CaseFile;
 use compute_core::DType::F32;
+use tempfile::tempdir;
 
 use crate::outside::file;
 use crate::program::Folder;
@@ -94,6 +95,22 @@ fn short_of_memory_is_status_2() {
         names.all(|name| name == "case" || name == "out"),
         "a draft was left"
     );
+}
+
+#[test]
+fn a_thread_that_has_its_stack_and_no_more_is_status_2() {
+    let folder = Folder(tempdir().unwrap());
+    let arguments = "check --op relu --dtype f32 --cases 1 --threads 1";
+    let mut refusals = 0;
+    // The limits span a stack of 2 MiB, in steps finer than the stack for signals that follows it.
+    for kib in (4096..6400).step_by(8) {
+        match folder.limited(&kib.to_string(), arguments) {
+            (Some(0), _) => {}
+            (Some(2), text) if text.contains("error: ") => refusals += 1,
+            other => panic!("in {kib} KiB: {other:?}"),
+        }
+    }
+    assert!(refusals > 0);
 }
 
 fn assert_a_shared_weight_is_cheap([m, k, n]: [usize; 3]) {

@@ -18,11 +18,13 @@ impl Folder {
 
     /// The exit status, if there was one, and all that was printed, with `kib` of memory to write.
     pub fn limited(&self, kib: &str, arguments: &str) -> (Option<i32>, String) {
-        let script = format!(r#"ulimit -d {kib} && exec "$0" {arguments} 2>&1"#);
+        let script = format!(r#"ulimit -d {kib} && exec timeout 600 "$0" {arguments} 2>&1"#);
         let mut shell = Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_compute")]);
         // Each thread's stack counts as memory.
         shell.envs([("COMPUTE_DEVICE", "cpu"), ("RAYON_NUM_THREADS", "2")]);
+        // A backtrace takes memory too.
+        shell.env("RUST_BACKTRACE", "1");
         let output = shell.current_dir(&self.0).output().unwrap();
         (
             output.status.code(),
