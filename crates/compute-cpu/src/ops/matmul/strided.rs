@@ -20,7 +20,9 @@ pub(super) fn suits(product: &Product) -> bool {
         && b.column_stride == 1
         && b.row_stride == b.columns as isize
         && b.columns < 4;
-    c.rows * c.columns <= 4 && !(a.has_dense_rows() && (b.has_dense_columns() || is_compact))
+    let has_vectors = a.has_dense_rows() && (b.has_dense_columns() || is_compact);
+    // A dequantised B is f32, whatever A is.
+    a.dtype == b.dtype && c.rows * c.columns <= 4 && !has_vectors
 }
 
 /// c = alpha a b + beta c.
@@ -28,6 +30,7 @@ pub(super) fn suits(product: &Product) -> bool {
 /// # Safety
 /// The matrices are valid, `c` is native and exclusive, and the others compute in `T`.
 pub(super) unsafe fn multiply<T: Float>(product: &Product) {
+    assert_eq!(product.a.dtype, product.b.dtype);
     let c = &product.c;
     let totals = &mut [0.0; 4][..c.rows * c.columns];
     for k in pieces(product.a.columns, RUN * CHAINS) {
