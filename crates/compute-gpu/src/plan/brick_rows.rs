@@ -140,7 +140,8 @@ fn brick_of(
         && (brick.grow_shortest(&[(x, 1), (y, 1)], fits) || brick.grow(&others, fits))
     {}
     brick.balance(|it| fits(it) && shortest(it) >= LEAST_SPAN);
-    if brick.is_whole(axis) {
+    // In place, a brick would read rows that its neighbour has begun to write.
+    if brick.is_whole(axis) && x.address != y.address {
         brick.overlap(y, fits);
     }
     let span = shortest(&brick);

@@ -55,7 +55,7 @@ pub(super) fn suits_output(layout: &Layout) -> bool {
 /// An operand, on the axes of a brick.
 #[derive(Clone)]
 pub(super) struct Operand {
-    address: DevicePtr,
+    pub(super) address: DevicePtr,
     size: usize,
     /// In bytes.
     pub(super) strides: Strides,

@@ -40,4 +40,14 @@ on_every_gpu! {
         }
         Ok(())
     }
+
+    fn rows_across_memory_are_not_read_after_a_neighbour_has_written_them(device) {
+        let after = |device: &Device| {
+            let x = Tensor::from_slice(device, &wavy(64 * 1001, 1.0), &[64, 1001])?.t()?;
+            x.softmax_into(SoftmaxOptions::new(), &x)?;
+            x.rms_norm_into(NormOptions::new(1e-5), &x).map(|()| x)
+        };
+        assert_close(&after(device)?, &after(&open("reference"))?);
+        Ok(())
+    }
 }
