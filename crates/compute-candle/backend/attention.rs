@@ -8,17 +8,47 @@ use crate::{bail, Device, Result, Storage, Tensor};
 
 /// The rest of [`attention`]. The default sees every key.
 #[derive(Clone, Copy, Debug, Default)]
+#[must_use]
 pub struct AttentionOptions<'a> {
+    settings: compute_dispatch::AttentionOptions<'static>,
+    mask: Option<&'a Tensor>,
+}
+
+impl<'a> AttentionOptions<'a> {
+    /// The default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// What the scores are multiplied by; by default 1 / sqrt(size).
-    pub scale: Option<f64>,
+    pub fn scale(mut self, scale: f64) -> Self {
+        self.settings = self.settings.scale(scale);
+        self
+    }
+
     /// Hides the keys after each query. The last query stands at the last key.
-    pub causal: bool,
+    pub fn causal(mut self, causal: bool) -> Self {
+        self.settings = self.settings.causal(causal);
+        self
+    }
+
     /// Hides the keys that are this many places before a query, or more.
-    pub window: Option<usize>,
+    pub fn window(mut self, window: usize) -> Self {
+        self.settings = self.settings.window(window);
+        self
+    }
+
     /// Makes each score `softcap * tanh(score / softcap)`.
-    pub softcap: Option<f64>,
+    pub fn softcap(mut self, softcap: f64) -> Self {
+        self.settings = self.settings.softcap(softcap);
+        self
+    }
+
     /// Added to the scores last, broadcast to `[batch, heads, queries, keys]`.
-    pub mask: Option<&'a Tensor>,
+    pub fn mask(mut self, mask: &'a Tensor) -> Self {
+        self.mask = Some(mask);
+        self
+    }
 }
 
 /// `softmax(scale * q k^T + mask) v`, without storing the scores.
@@ -38,13 +68,9 @@ pub fn attention(q: &Tensor, k: &Tensor, v: &Tensor, options: AttentionOptions) 
         .mask
         .map(|mask| ours(mask, q.device()))
         .transpose()?;
-    let mut with = compute_dispatch::AttentionOptions::new().causal(options.causal);
-    with = options.scale.map_or(with, |scale| with.scale(scale));
-    with = options.window.map_or(with, |window| with.window(window));
-    with = options
-        .softcap
-        .map_or(with, |softcap| with.softcap(softcap));
-    with = mask.as_ref().map_or(with, |mask| with.mask(mask));
+    let with = mask
+        .as_ref()
+        .map_or(options.settings, |mask| options.settings.mask(mask));
     let y = ours(q, q.device())?.attention(&ours(k, q.device())?, &ours(v, q.device())?, with)?;
     let shape = y.shape().to_vec();
     let storage = match q.device() {

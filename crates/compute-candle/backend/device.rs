@@ -22,7 +22,7 @@ struct Slot {
     counting: Mutex<Option<Tensor>>,
 }
 
-/// Tells devices apart.
+/// A card's number, or 0 for any other device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DeviceId(usize);
 
@@ -93,7 +93,7 @@ impl CudaDevice {
         Self::new(ordinal)
     }
 
-    /// What tells it from other devices.
+    /// What tells it from other cards.
     pub fn id(&self) -> DeviceId {
         self.0.id
     }

@@ -1,6 +1,6 @@
 //! candle's own custom ops, each as one kernel. A hook in each calls the function of its name.
 
-use compute_dispatch::{DType, NormOptions, Order, RopeOptions, Sorted, Tensor};
+use compute_dispatch::{DType, NormOptions, SortOrder, RopeOptions, Sorted, Tensor};
 
 use super::{convert, CudaDevice};
 use crate::Result;
@@ -39,9 +39,9 @@ pub fn arg_sort(device: &CudaDevice, [x]: [Tensor; 1], ascending: bool) -> Resul
     x.sort_into(
         -1,
         if ascending {
-            Order::Ascending
+            SortOrder::Ascending
         } else {
-            Order::Descending
+            SortOrder::Descending
         },
         &sorted,
     )?;

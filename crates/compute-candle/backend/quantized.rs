@@ -17,7 +17,7 @@ pub struct QCudaStorage {
 }
 
 pub fn load_quantized<T: GgmlType>(device: &CudaDevice, blocks: &[T]) -> Result<QStorage> {
-    // SAFETY: a block is plain numbers with no padding between them, as in a file.
+    // SAFETY: only candle calls this, with its own blocks: plain numbers with no padding between them.
     let bytes =
         unsafe { std::slice::from_raw_parts(blocks.as_ptr().cast::<u8>(), size_of_val(blocks)) };
     let bytes = Tensor::from_slice(device.compute(), bytes, &[bytes.len()])?;

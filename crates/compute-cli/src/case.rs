@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use compute_conformance::{Accuracy, CaseFile, Failure, Fault, FileError, Standard};
+use compute_conformance::{Accuracy, CaseFile, Failure, Fault, FileError};
 use serde_json::{Value, json};
 
 use crate::{DeviceArg, Result, StandardArg, Verdict, print};
@@ -14,6 +14,8 @@ pub(crate) struct RunArgs {
     case: PathBuf,
     #[command(flatten)]
     device: DeviceArg,
+    #[command(flatten)]
+    standard: StandardArg,
     /// Where to write the case with `y` added
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
@@ -45,7 +47,7 @@ pub(crate) fn run(args: &RunArgs) -> Result<Verdict> {
         print(format_args!("ran {case} on {device}, and wrote {output}"))?;
     }
     if let (Ok(()), Some(case)) = (&checked, replayed) {
-        checked = case.check_by(&device, Standard::Tight).map(drop);
+        checked = case.check_by(&device, args.standard.get()).map(drop);
         if checked.is_ok() {
             print("the saved failure did not recur")?;
         }

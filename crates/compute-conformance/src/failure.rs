@@ -58,12 +58,14 @@ impl Failure {
         self.0.cause.as_deref()
     }
 
-    /// The largest absolute error of any element, for wrong values that are all finite.
+    /// The largest absolute error of any element, for wrong values that are all finite,
+    /// unless the right result is all zeros.
     pub fn largest_error(&self) -> Option<f64> {
         Some(self.0.finding.deviation?.largest)
     }
 
-    /// The norm of the error over that of the right result, for wrong values that are all finite.
+    /// The norm of the error over that of the right result, for wrong values that are all finite,
+    /// unless the right result is all zeros.
     pub fn relative_error(&self) -> Option<f64> {
         Some(self.0.finding.deviation?.relative())
     }

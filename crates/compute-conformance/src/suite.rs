@@ -36,7 +36,7 @@ pub fn assert_conforms(device: &Device) {
 
 /// Which cases to run. A case depends only on the seed, its op, its dtype and its number.
 ///
-/// Some cases of gather and scatter have an index out of range, which a GPU reports to whichever
+/// Some cases of gather and scatter have an index out of range, which some backends report to whichever
 /// thread waits next. Give the device no other work while those run, except through this crate.
 ///
 /// ```

@@ -21,7 +21,7 @@ use std::fmt;
 pub struct BadIndex {
     /// The value that was given.
     pub index: i64,
-    /// The rows of the table.
+    /// The rows of the table, the length of the axis that was indexed, or attention's keys.
     pub rows: usize,
 }
 

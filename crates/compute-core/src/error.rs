@@ -143,8 +143,9 @@ pub enum Error {
     },
     /// A file of tensors that cannot be read or written.
     #[error("{file}: {detail}")]
+    #[non_exhaustive]
     File {
-        /// Its path.
+        /// Its path, or words for where its bytes came from.
         file: String,
         /// What is wrong.
         detail: String,
@@ -152,6 +153,12 @@ pub enum Error {
 }
 
 impl Error {
+    #[doc(hidden)]
+    pub fn file(file: impl ToString, detail: impl ToString) -> Self {
+        let (file, detail) = (file.to_string(), detail.to_string());
+        Self::File { file, detail }
+    }
+
     /// For work that belongs in a graph, but was done outside it.
     #[cold]
     pub(crate) fn unrecorded(fault: &str) -> Self {

@@ -53,21 +53,13 @@ impl Matrix {
                 let options = bias
                     .into_iter()
                     .fold(MatmulOptions::new(), MatmulOptions::bias);
-                let options = if widens {
-                    options.f32_output()
-                } else {
-                    options
-                };
+                let options = options.f32_output(widens);
                 x.matmul_into(&weight.t()?, options, out)
             }
             Self::Quantized(weight, rounding) => {
                 let options = QuantizedMatmulOptions::new().rounding(*rounding);
                 let options = bias.into_iter().fold(options, QuantizedMatmulOptions::bias);
-                let options = if widens {
-                    options.f32_output()
-                } else {
-                    options
-                };
+                let options = options.f32_output(widens);
                 x.quantized_matmul_into(weight, options, out)
             }
         }

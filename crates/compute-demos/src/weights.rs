@@ -143,11 +143,11 @@ impl Weights {
                 self.convert(&Tensor::from_bytes(device, dtype, bytes, shape)?)?,
             )),
             ((Encoding::Blocks(format), bytes), &[n, k]) => {
-                let blocks = QuantizedTensor::from_bytes(device, format, bytes, [n, k])?;
+                let blocks = QuantizedTensor::from_bytes(device, format, bytes, &[n, k])?;
                 // A scale that is not finite spoils its row's sum.
                 let ones = Tensor::full(device, self.dtype, &[1, k], 1.0)?;
                 let sums =
-                    ones.quantized_matmul(&blocks, QuantizedMatmulOptions::new().f32_output())?;
+                    ones.quantized_matmul(&blocks, QuantizedMatmulOptions::new().f32_output(true))?;
                 ensure!(is_finite(&sums)?, "it holds a NaN or an infinity");
                 Ok(Matrix::Quantized(blocks, self.rounding))
             }

@@ -86,6 +86,8 @@ pub use ops::{
     AddNorm, AttentionOptions, Generator, MatmulOptions, NormOptions, RopeOptions, SoftmaxOptions,
 };
 pub use ops::{ConvOptions, PerAxis, PoolOptions};
-pub use ops::{Operand, Order, QuantizedMatmulOptions, QuantizedTensor, SampleOptions, Sorted};
+pub use ops::{
+    QuantizedMatmulOptions, QuantizedTensor, SampleOptions, SortOrder, Sorted, TensorOrNumber,
+};
 pub use routing::{Policy, Reason, Route};
-pub use tensor::{Axis, Tensor};
+pub use tensor::{AxisIndex, Tensor};

@@ -40,7 +40,7 @@ const DTYPES: [(DType, Dtype); 10] = [
 /// [`Error::File`] if it cannot be read, is not in this format, or has a dtype that [`DType`] lacks.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<BTreeMap<String, Tensor>> {
     let file = path.as_ref().display();
-    let bytes = std::fs::read(&path).map_err(|cause| failed(&file, cause))?;
+    let bytes = std::fs::read(&path).map_err(|cause| Error::file(&file, cause))?;
     parse(&file, &bytes, device)
 }
 
@@ -62,7 +62,7 @@ pub fn save<'a>(
                 .insert(name.to_owned(), (tensor, tensor.to_bytes()?))
                 .is_some()
         {
-            return Err(failed(&file, format!("the name `{name}` is taken")));
+            return Err(Error::file(&file, format!("the name `{name}` is taken")));
         }
     }
     let mut views = Vec::new();
@@ -72,14 +72,15 @@ pub fn save<'a>(
             .find(|(own, _)| *own == tensor.dtype())
             .expect("a test saves every dtype");
         let view = TensorView::new(*dtype, tensor.shape().to_vec(), bytes);
-        views.push((name, view.map_err(|cause| failed(&file, cause))?));
+        views.push((name, view.map_err(|cause| Error::file(&file, cause))?));
     }
-    safetensors::serialize_to_file(views, None, path.as_ref()).map_err(|cause| failed(&file, cause))
+    safetensors::serialize_to_file(views, None, path.as_ref())
+        .map_err(|cause| Error::file(&file, cause))
 }
 
 fn parse(file: &dyn Display, bytes: &[u8], device: &Device) -> Result<BTreeMap<String, Tensor>> {
     let tensors = SafeTensors::deserialize(bytes)
-        .map_err(|cause| failed(file, format!("not a whole safetensors file: {cause}")))?;
+        .map_err(|cause| Error::file(file, format!("not a whole safetensors file: {cause}")))?;
     let upload = |(name, view): (&str, TensorView<'_>)| {
         let stored = if view.dtype() == Dtype::BOOL {
             Dtype::U8
@@ -87,7 +88,7 @@ fn parse(file: &dyn Display, bytes: &[u8], device: &Device) -> Result<BTreeMap<S
             view.dtype()
         };
         let Some(&(dtype, _)) = DTYPES.iter().find(|(_, theirs)| *theirs == stored) else {
-            return Err(failed(
+            return Err(Error::file(
                 file,
                 format!("tensor `{name}` is {stored}, which is not supported"),
             ));
@@ -98,11 +99,4 @@ fn parse(file: &dyn Display, bytes: &[u8], device: &Device) -> Result<BTreeMap<S
         ))
     };
     tensors.iter().map(upload).collect()
-}
-
-fn failed(file: &dyn Display, cause: impl Display) -> Error {
-    Error::File {
-        file: file.to_string(),
-        detail: cause.to_string(),
-    }
 }

@@ -9,7 +9,7 @@ use compute_dispatch::{
 fn weights(device: &Device) -> Result<QuantizedTensor> {
     let block = |code| [&f16::from_f32(0.5).to_le_bytes()[..], &[code; 32]].concat();
     let bytes = [2, 4, 6].map(block).concat();
-    QuantizedTensor::from_bytes(device, BlockFormat::Q8_0, &bytes, [3, 32])
+    QuantizedTensor::from_bytes(device, BlockFormat::Q8_0, &bytes, &[3, 32])
 }
 
 fn first_column(rows: &Tensor) -> Result<Vec<f32>> {
@@ -22,7 +22,7 @@ fn products_keep_leading_axes_and_write_into_any_view() -> Result<()> {
         let values: Vec<f32> = (0..128u8).map(|index| (index / 32).into()).collect();
         let x = Tensor::from_slice(&device, &values, &[2, 2, 32])?.cast(DType::BF16)?;
         let bias = Tensor::from_slice(&device, &[0.25f32, 0.0, -1.0], &[3])?;
-        let options = QuantizedMatmulOptions::new().bias(&bias).f32_output();
+        let options = QuantizedMatmulOptions::new().bias(&bias).f32_output(true);
         let expected = [0.0, 32.0, 64.0, 96.0].map(|sum| [sum + 0.25, 2.0 * sum, 3.0 * sum - 1.0]);
 
         let y = x.quantized_matmul(&weights(&device)?, options)?;
@@ -61,14 +61,23 @@ fn what_does_not_fit_is_refused_by_name() -> Result<()> {
         Tensor::zeros(&device, dtype, shape)?.quantized_matmul(&w, QuantizedMatmulOptions::new())
     };
     let refusals = [
-        QuantizedTensor::from_bytes(&device, format, &[0; 324], [1, 576]).err(),
-        QuantizedTensor::from_bytes(&device, format, &[0; 143], [1, 256]).err(),
+        QuantizedTensor::from_bytes(&device, format, &[0; 324], &[1, 576]).err(),
+        QuantizedTensor::from_bytes(&device, format, &[0; 143], &[1, 256]).err(),
+        QuantizedTensor::from_bytes(&device, format, &[0; 144], &[256]).err(),
         QuantizedTensor::from_blocks(format, w.blocks().clone()).err(),
         w.dequantize(DType::I32).err(),
         times(DType::F64, &[32]).err(),
         times(DType::F32, &[32, 3]).err(),
     ];
-    let causes = ["576 weights", "143", "34 bytes", "i32", "f64", "end in 32"];
+    let causes = [
+        "576 weights",
+        "143",
+        "[n, k]",
+        "34 bytes",
+        "i32",
+        "f64",
+        "end in 32",
+    ];
     for (refusal, cause) in refusals.into_iter().zip(causes) {
         let message = refusal.expect(cause).to_string();
         assert!(message.contains(cause), "{message}");

@@ -1,6 +1,6 @@
 //! Sorting and sampling through `Tensor`.
 
-use compute_dispatch::{Error, Generator, Order, Result, SampleOptions, Tensor};
+use compute_dispatch::{Error, Generator, Result, SampleOptions, SortOrder, Tensor};
 
 const ROWS: usize = 20_000;
 /// Out of order, so that a cut must sort them.
@@ -79,7 +79,7 @@ fn a_bad_option_is_named_and_draws_nothing() -> Result<()> {
         assert!(matches!(&error, Error::InvalidArgument { detail, .. } if detail.contains(name)));
     }
     assert_eq!(generator.state().to_vec::<i64>()?, [7, 0]);
-    let error = logits.top_k(3, 0, Order::Descending).unwrap_err();
+    let error = logits.top_k(3, 0, SortOrder::Descending).unwrap_err();
     assert!(error.to_string().contains("k is 3"), "{error}");
     Ok(())
 }
@@ -88,11 +88,11 @@ fn a_bad_option_is_named_and_draws_nothing() -> Result<()> {
 fn a_sort_works_along_any_axis_and_in_place() -> Result<()> {
     let device = compute_dispatch::device("cpu")?;
     let x = Tensor::from_slice(&device, &[3i64, -1, -7, -1, 0, i64::MIN], &[3, 2])?;
-    let mut sorted = x.sort(0, Order::Ascending)?;
+    let mut sorted = x.sort(0, SortOrder::Ascending)?;
     assert_eq!(sorted.values.to_vec::<i64>()?, [-7, i64::MIN, 0, -1, 3, -1]);
     assert_eq!(sorted.indices.to_vec::<i64>()?, [1, 2, 2, 0, 0, 1]);
     sorted.values = x.clone();
-    x.sort_into(1, Order::Descending, &sorted)?;
+    x.sort_into(1, SortOrder::Descending, &sorted)?;
     assert_eq!(x.to_vec::<i64>()?, [3, -1, -1, -7, 0, i64::MIN]);
     Ok(())
 }

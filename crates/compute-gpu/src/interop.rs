@@ -24,7 +24,7 @@ pub fn device_pointer(buffer: &Buffer) -> Result<*mut c_void> {
 /// and does not wait for the default stream.
 ///
 /// Work that you queue on it is ordered with the device's ops, but is no part of a graph. Do not
-/// use it while another thread is in [`Device::record`], which captures it for a moment.
+/// use it while another thread is in [`Device::record`].
 ///
 /// # Errors
 /// [`Error::Unsupported`] if the device is not a GPU.

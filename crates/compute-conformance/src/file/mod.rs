@@ -135,7 +135,8 @@ impl CaseFile {
     /// the inputs and the results, where those two need many times that.
     ///
     /// # Errors
-    /// Those of `save`, around those of `run`. After either, what was at `path` stays.
+    /// The outer error is that of `save`, and the inner one that of `run`. After either, what was at `path` stays.
+    #[doc(hidden)]
     pub fn run_and_save(
         mut self,
         device: &Device,

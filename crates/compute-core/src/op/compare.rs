@@ -53,6 +53,7 @@ impl Comparison {
     }
 
     /// The answer, given `a.partial_cmp(&b)`.
+    #[doc(hidden)]
     pub fn holds(self, order: Option<Ordering>) -> bool {
         match self {
             Self::Equal => order.is_some_and(Ordering::is_eq),

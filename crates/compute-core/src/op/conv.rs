@@ -143,6 +143,7 @@ impl Conv {
     }
 
     /// What [`Conv::transposed_shape`] takes to give the shape of `y`; zeros if not transposed.
+    #[doc(hidden)]
     pub fn output_padding(&self) -> Vec<usize> {
         let sizes = self.x().shape()[2..].iter().zip(&self.y().shape()[2..]);
         let extra = |(&window, (&x, &y)): (&Window, (&usize, &usize))| match self.is_transposed {

@@ -47,6 +47,7 @@ impl Draw {
     }
 
     /// The op that gives `y` from this `state`, and the `next_state`. Its `y` has this op's slot.
+    #[doc(hidden)]
     pub fn at(&self, [seed, block]: [i64; 2]) -> (Random, [i64; 2]) {
         let y = **self.y();
         let op = Random::new(self.distribution, seed as u64, block as u64, y);

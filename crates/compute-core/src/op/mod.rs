@@ -2,9 +2,10 @@
 //!
 //! A constructor takes its inputs first and its outputs last, broadcasts the inputs where the op
 //! allows it, and fails with [`Error::Shape`](crate::Error::Shape),
-//! [`Error::DType`](crate::Error::DType), [`Error::Overlap`](crate::Error::Overlap) or
-//! [`Error::InvalidArgument`](crate::Error::InvalidArgument). Numeric options are rounded to f32
-//! unless the data is f64, so that every backend sees the same values.
+//! [`Error::DType`](crate::Error::DType), [`Error::Overlap`](crate::Error::Overlap),
+//! [`Error::TooLarge`](crate::Error::TooLarge), [`Error::InvalidArgument`](crate::Error::InvalidArgument)
+//! or, for an empty table, [`Error::IndexOutOfRange`](crate::Error::IndexOutOfRange). Numeric options are
+//! rounded to f32 unless the data is f64, so that every backend sees the same values.
 
 mod attention;
 mod binary;

@@ -26,8 +26,13 @@ impl Sample {
     pub fn new(x: TensorSpec, draws: TensorSpec, y: TensorSpec) -> Result<Self> {
         let operands = Operands::new("sample").input("x", &x, DType::FLOATS)?;
         let (&columns, rows) = x.shape().split_last().unwrap_or((&0, &[]));
-        let fits = (1..=Sort::MAX_LEN).contains(&columns);
-        operands.check_rank("x", &x, fits, "a last axis of 1 to 2^31 - 1 logits")?;
+        operands.check_rank("x", &x, columns > 0, "a last axis of one logit or more")?;
+        if columns > Sort::MAX_LEN {
+            return Err(Error::TooLarge {
+                what: format!("sample from {columns} logits"),
+                limit: Sort::MAX_LEN as u64,
+            });
+        }
         operands.check_shape("draws", &draws, rows)?;
         operands.check_shape("y", &y, rows)?;
         let operands = operands.input("draws", &draws, &[DType::F32])?;

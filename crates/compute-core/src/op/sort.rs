@@ -51,9 +51,10 @@ impl Sort {
         let [x, y, indices] = &specs;
         let shape = Self::output_shape(k, axis, x)?;
         if x.shape()[axis] > Self::MAX_LEN {
-            let (shape, most) = (x.shape(), Self::MAX_LEN);
-            let detail = format!("axis {axis} of {shape:?} is past the limit of {most}");
-            return Err(Error::shape(name, detail));
+            return Err(Error::TooLarge {
+                what: format!("{name} along axis {axis} of {:?}", x.shape()),
+                limit: Self::MAX_LEN as u64,
+            });
         }
         let operands = Operands::new(name).input("x", x, DType::ALL)?;
         operands.check_shape("y", y, &shape)?;
@@ -88,6 +89,7 @@ impl Sort {
     }
 
     /// Whether it was made by [`Sort::top_k`].
+    #[doc(hidden)]
     pub fn is_top_k(&self) -> bool {
         self.operands.op() == "top_k"
     }
@@ -102,6 +104,7 @@ impl Sort {
     }
 
     /// The layout of one of the operands, with the sorted axis moved to the end.
+    #[doc(hidden)]
     pub fn rows(&self, operand: &Operand) -> Result<Layout> {
         let others = (0..operand.shape().len()).filter(|&other| other != self.axis);
         let order: Vec<_> = others.chain([self.axis]).collect();

@@ -44,11 +44,10 @@ impl Upsample {
             .chain(sizes)
             .find(|&&len| len > Self::MAX_LEN)
         {
-            let detail = format!(
-                "a spatial axis of {len} is past the limit of {}",
-                Self::MAX_LEN
-            );
-            return Err(Error::shape(name, detail));
+            return Err(Error::TooLarge {
+                what: format!("{name} with a spatial axis of {len}"),
+                limit: Self::MAX_LEN as u64,
+            });
         }
         Ok(Self {
             operands: operands.output("y", &y, &[x.dtype()])?,
@@ -58,7 +57,7 @@ impl Upsample {
     }
 
     /// For [`Interpolation::Linear`], takes one factor for each spatial axis in place of `m / n`, as
-    /// PyTorch does when the size was rounded from a `scale_factor`.
+    /// PyTorch does when the size was rounded from a `scale_factor`. They are kept in f64.
     pub fn with_factors(self, factors: &[f64]) -> Result<Self> {
         let fits = |factor: &f64| factor.is_normal() && *factor > 0.0;
         if self.interpolation != Interpolation::Linear

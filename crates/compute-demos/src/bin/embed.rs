@@ -13,7 +13,7 @@ use compute_demos::sentence::{Prompts, Sentence};
 use compute_demos::text;
 use compute_demos::tokenizer::{self, Tokenizer};
 use compute_demos::weights::Weights;
-use compute_dispatch::{DType, Device, Order, Tensor};
+use compute_dispatch::{DType, Device, SortOrder, Tensor};
 use indicatif::ProgressBar;
 use serde_json::json;
 
@@ -192,7 +192,7 @@ fn search(args: &Args, queries: &Tensor, vectors: &Tensor, lines: &Numbered) -> 
     for (index, query) in args.texts.iter().enumerate() {
         let scores = vectors.matmul(&queries.index_axis(0, index)?)?;
         // NaN is the greatest, so it shows among these if any line has it.
-        let best = scores.top_k(args.top.min(lines.len()), 0, Order::Descending)?;
+        let best = scores.top_k(args.top.min(lines.len()), 0, SortOrder::Descending)?;
         let scores = best.values.to_vec::<f32>()?;
         args.run.check_finite(&scores)?;
         let rows = best.indices.to_vec::<i64>()?;

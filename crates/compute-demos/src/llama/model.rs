@@ -84,7 +84,7 @@ impl Llama {
             let qk = qkv.narrow(1, 0, heads + kv_heads)?;
             qk.rope_into(&input.positions, rope, &qk)?;
             let kv = qkv.narrow(1, heads, 2 * kv_heads)?;
-            kv.write_cache(&input.positions, past)?;
+            kv.write_cache_into(&input.positions, past)?;
 
             let mut q = qkv.narrow(1, 0, heads)?;
             // Of the other tokens, the last layer needs only the keys and values.

@@ -8,7 +8,7 @@ use crate::Tensor;
 ///
 /// Beside an integer tensor, a number must be one that its dtype holds. Beside f16 or bf16, sums,
 /// products, quotients and powers take it as an f32; it is otherwise rounded to the tensor's dtype.
-pub trait Operand: sealed::Operand {}
+pub trait TensorOrNumber: sealed::TensorOrNumber {}
 
 pub(super) mod sealed {
     use super::{Result, Scalar, Tensor};
@@ -19,7 +19,7 @@ pub(super) mod sealed {
         Number(Scalar),
     }
 
-    pub trait Operand {
+    pub trait TensorOrNumber {
         fn argument(self) -> Result<Argument>;
     }
 }
@@ -27,9 +27,9 @@ pub(super) use sealed::Argument;
 
 macro_rules! operands {
     ($($($T:ty),* => |$own:ident| $argument:expr;)*) => {$($(
-        impl Operand for $T {}
+        impl TensorOrNumber for $T {}
 
-        impl sealed::Operand for $T {
+        impl sealed::TensorOrNumber for $T {
             fn argument(self) -> Result<Argument> {
                 let $own = self;
                 $argument

@@ -1,7 +1,7 @@
 use compute_core::Result;
 use compute_core::op::{Binary, BinaryFunction, BinaryInPlace, IntegerBinary, UnaryFunction};
 
-use super::argument::{Argument, Operand};
+use super::argument::{Argument, TensorOrNumber};
 use super::operands::broadcast_spec;
 use crate::Tensor;
 
@@ -23,7 +23,7 @@ macro_rules! binary_methods {
 /// `self`, it works in place. Integers wrap; their quotient is rounded toward zero, and is 0 for a
 /// divisor of 0.
 ///
-/// The operators `+`, `-`, `*` and `/` take a `&Tensor` and any [`Operand`], and give a `Result`:
+/// The operators `+`, `-`, `*` and `/` take a `&Tensor` and any [`TensorOrNumber`], and give a `Result`:
 ///
 /// ```
 /// use compute_dispatch::Tensor;
@@ -48,7 +48,7 @@ impl Tensor {
     }
 
     /// The lesser of each pair. It is NaN if either is, and -0 is less than 0.
-    pub fn minimum(&self, other: impl Operand) -> Result<Self> {
+    pub fn minimum(&self, other: impl TensorOrNumber) -> Result<Self> {
         self.binary(
             BinaryFunction::Minimum,
             &other.argument()?.beside("minimum", self)?,
@@ -56,7 +56,7 @@ impl Tensor {
     }
 
     /// Writes [`Tensor::minimum`] into `out`.
-    pub fn minimum_into(&self, other: impl Operand, out: &Self) -> Result<()> {
+    pub fn minimum_into(&self, other: impl TensorOrNumber, out: &Self) -> Result<()> {
         self.binary_into(
             BinaryFunction::Minimum,
             &other.argument()?.beside("minimum", self)?,
@@ -65,7 +65,7 @@ impl Tensor {
     }
 
     /// The greater of each pair. It is NaN if either is, and 0 is greater than -0.
-    pub fn maximum(&self, other: impl Operand) -> Result<Self> {
+    pub fn maximum(&self, other: impl TensorOrNumber) -> Result<Self> {
         self.binary(
             BinaryFunction::Maximum,
             &other.argument()?.beside("maximum", self)?,
@@ -73,7 +73,7 @@ impl Tensor {
     }
 
     /// Writes [`Tensor::maximum`] into `out`.
-    pub fn maximum_into(&self, other: impl Operand, out: &Self) -> Result<()> {
+    pub fn maximum_into(&self, other: impl TensorOrNumber, out: &Self) -> Result<()> {
         self.binary_into(
             BinaryFunction::Maximum,
             &other.argument()?.beside("maximum", self)?,
@@ -83,7 +83,7 @@ impl Tensor {
 
     /// Each element to a power, with the special cases of C's `pow`.
     #[doc(alias = "powf", alias = "powi")]
-    pub fn pow(&self, exponent: impl Operand) -> Result<Self> {
+    pub fn pow(&self, exponent: impl TensorOrNumber) -> Result<Self> {
         let exponent = exponent.argument()?;
         match self.float_option(&exponent) {
             Some(exponent) => self.unary(UnaryFunction::Powf { exponent }),
@@ -92,7 +92,7 @@ impl Tensor {
     }
 
     /// Writes [`Tensor::pow`] into `out`.
-    pub fn pow_into(&self, exponent: impl Operand, out: &Self) -> Result<()> {
+    pub fn pow_into(&self, exponent: impl TensorOrNumber, out: &Self) -> Result<()> {
         let exponent = exponent.argument()?;
         match self.float_option(&exponent) {
             Some(exponent) => self.unary_into(UnaryFunction::Powf { exponent }, out),

@@ -18,11 +18,11 @@ impl Tensor {
     /// let device = compute_dispatch::device("cpu")?;
     /// let cache = Tensor::from_slice(&device, &[1.0f32, 2.0, 3.0], &[1, 1, 3, 1])?;
     /// let new = Tensor::from_slice(&device, &[9.0f32, 7.0], &[1, 1, 2, 1])?;
-    /// new.write_cache(&Tensor::from_slice(&device, &[1i32, -1], &[2])?, &cache)?;
+    /// new.write_cache_into(&Tensor::from_slice(&device, &[1i32, -1], &[2])?, &cache)?;
     /// assert_eq!(cache.to_vec::<f32>()?, [1.0, 9.0, 3.0]);
     /// # Ok::<(), compute_dispatch::Error>(())
     /// ```
-    pub fn write_cache(&self, slots: &Self, cache: &Self) -> Result<()> {
+    pub fn write_cache_into(&self, slots: &Self, cache: &Self) -> Result<()> {
         let op = CacheWrite::new(self.spec(), slots.spec(), cache.spec())?;
         cache.receive(op, &[self.buffer(), slots.buffer()])
     }

@@ -1,7 +1,7 @@
 use compute_core::op::{Compare, Comparison};
 use compute_core::{DType, Result};
 
-use super::argument::Operand;
+use super::argument::TensorOrNumber;
 use super::operands::broadcast_spec;
 use crate::Tensor;
 
@@ -9,12 +9,12 @@ macro_rules! comparisons {
     ($($symbol:literal, $alias:literal, $name:ident, $into:ident = $comparison:ident;)*) => {$(
         #[doc = concat!("`self ", $symbol, " other`.")]
         #[doc(alias = $alias)]
-        pub fn $name(&self, other: impl Operand) -> Result<Self> {
+        pub fn $name(&self, other: impl TensorOrNumber) -> Result<Self> {
             self.compare(Comparison::$comparison, &other.argument()?.beside(stringify!($name), self)?)
         }
 
         #[doc = concat!("Writes [`Tensor::", stringify!($name), "`] into `out`.")]
-        pub fn $into(&self, other: impl Operand, out: &Self) -> Result<()> {
+        pub fn $into(&self, other: impl TensorOrNumber, out: &Self) -> Result<()> {
             let other = other.argument()?.beside(stringify!($name), self)?;
             let op = Compare::new(Comparison::$comparison, self.spec(), other.spec(), out.spec())?;
             out.receive(op, &[self.buffer(), other.buffer()])

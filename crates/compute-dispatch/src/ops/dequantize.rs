@@ -13,7 +13,7 @@ use crate::Tensor;
 ///
 /// let device = compute_dispatch::device("cpu")?;
 /// let block = [&f16::from_f32(0.5).to_le_bytes()[..], &[3; 32]].concat();
-/// let w = QuantizedTensor::from_bytes(&device, BlockFormat::Q8_0, &block, [1, 32])?;
+/// let w = QuantizedTensor::from_bytes(&device, BlockFormat::Q8_0, &block, &[1, 32])?;
 /// assert_eq!(w.dequantize(DType::F32)?.to_vec::<f32>()?, [1.5; 32]);
 ///
 /// let x = Tensor::from_slice(&device, &[2.0f32; 32], &[32])?;
@@ -32,13 +32,17 @@ impl QuantizedTensor {
     /// Copies the blocks of `[n, k]` weights to `device`, from a tensor's bytes in a GGUF file.
     ///
     /// # Errors
-    /// [`Error::Shape`] unless a row is whole blocks, and `bytes` are those of `n` rows.
+    /// [`Error::Shape`] unless `shape` is `[n, k]`, a row is whole blocks, and `bytes` are those of `n` rows.
     pub fn from_bytes(
         device: &Device,
         format: BlockFormat,
         bytes: &[u8],
-        [n, k]: [usize; 2],
+        shape: &[usize],
     ) -> Result<Self> {
+        let &[n, k] = shape else {
+            let (op, detail) = ("from_bytes", format!("the shape {shape:?} is not [n, k]"));
+            return Err(Error::Shape { op, detail });
+        };
         let blocks = Tensor::from_slice(device, bytes, &[n, format.row_bytes(k)?])?;
         Self::from_blocks(format, blocks)
     }
@@ -62,8 +66,8 @@ impl QuantizedTensor {
     }
 
     /// `[n, k]`, in weights.
-    pub fn shape(&self) -> [usize; 2] {
-        self.shape
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
     }
 
     /// Its bytes. Narrow or move them, and give the result to [`QuantizedTensor::from_blocks`].

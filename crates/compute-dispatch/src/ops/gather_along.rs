@@ -1,7 +1,7 @@
 use compute_core::op::GatherAlong;
 use compute_core::{Error, Result, TensorSpec};
 
-use crate::{Axis, Tensor};
+use crate::{AxisIndex, Tensor};
 
 /// Elements or slices read from along any axis, in any dtype. Indices are u32, i32 or i64. One that
 /// is out of range gives zeros, and is reported as by [`Tensor::gather_rows`].
@@ -9,12 +9,12 @@ impl Tensor {
     /// `y[i, j] = self[i, indices[i, j]]`, here for axis 1. `indices` has the rank of this tensor,
     /// and along the other axes its sizes, or 1.
     #[doc(alias = "take_along_axis")]
-    pub fn gather(&self, axis: impl Axis, indices: &Self) -> Result<Self> {
+    pub fn gather(&self, axis: impl AxisIndex, indices: &Self) -> Result<Self> {
         self.gather_along(self.axis_of_elements("gather", axis, indices)?, indices)
     }
 
     /// Writes [`Tensor::gather`] into `out`.
-    pub fn gather_into(&self, axis: impl Axis, indices: &Self, out: &Self) -> Result<()> {
+    pub fn gather_into(&self, axis: impl AxisIndex, indices: &Self, out: &Self) -> Result<()> {
         let axis = self.axis_of_elements("gather", axis, indices)?;
         out.receive(
             self.gathering(axis, indices, out.spec())?,
@@ -24,13 +24,18 @@ impl Tensor {
 
     /// The slices across `axis` that a vector of indices names, in its order.
     #[doc(alias = "take")]
-    pub fn index_select(&self, axis: impl Axis, indices: &Self) -> Result<Self> {
+    pub fn index_select(&self, axis: impl AxisIndex, indices: &Self) -> Result<Self> {
         let (axis, indices) = self.indices_of_slices("index_select", axis, indices)?;
         self.gather_along(axis, &indices)
     }
 
     /// Writes [`Tensor::index_select`] into `out`.
-    pub fn index_select_into(&self, axis: impl Axis, indices: &Self, out: &Self) -> Result<()> {
+    pub fn index_select_into(
+        &self,
+        axis: impl AxisIndex,
+        indices: &Self,
+        out: &Self,
+    ) -> Result<()> {
         let (axis, indices) = self.indices_of_slices("index_select", axis, indices)?;
         self.gather_into(axis, &indices, out)
     }
@@ -53,7 +58,7 @@ impl Tensor {
     pub(super) fn axis_of_elements(
         &self,
         op: &'static str,
-        axis: impl Axis,
+        axis: impl AxisIndex,
         indices: &Self,
     ) -> Result<usize> {
         check_rank(op, indices, self.rank())?;
@@ -64,7 +69,7 @@ impl Tensor {
     pub(super) fn indices_of_slices(
         &self,
         op: &'static str,
-        axis: impl Axis,
+        axis: impl AxisIndex,
         indices: &Self,
     ) -> Result<(usize, Self)> {
         check_rank(op, indices, 1)?;

@@ -83,12 +83,12 @@ impl MatmulOptions<&Tensor> {
     ///
     /// let device = compute_dispatch::device("cpu")?;
     /// let x = Tensor::from_slice(&device, &[16.0, 1.0].map(bf16::from_f32), &[2])?;
-    /// let square = x.matmul_with(&x, MatmulOptions::new().f32_output())?;
+    /// let square = x.matmul_with(&x, MatmulOptions::new().f32_output(true))?;
     /// assert_eq!(square.to_vec::<f32>()?, [257.0]);
     /// # Ok::<(), compute_dispatch::Error>(())
     /// ```
-    pub fn f32_output(mut self) -> Self {
-        self.settings.f32_output = true;
+    pub fn f32_output(mut self, f32_output: bool) -> Self {
+        self.settings.f32_output = f32_output;
         self
     }
 }

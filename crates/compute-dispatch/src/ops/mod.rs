@@ -34,7 +34,7 @@ mod unary;
 mod upsample;
 mod window;
 
-pub use argument::Operand;
+pub use argument::TensorOrNumber;
 pub use attention::AttentionOptions;
 pub use conv::ConvOptions;
 pub use dequantize::QuantizedTensor;
@@ -47,5 +47,5 @@ pub use quantized_matmul::QuantizedMatmulOptions;
 pub use rope::RopeOptions;
 pub use sample::SampleOptions;
 pub use softmax::SoftmaxOptions;
-pub use sort::{Order, Sorted};
+pub use sort::{SortOrder, Sorted};
 pub use window::PerAxis;

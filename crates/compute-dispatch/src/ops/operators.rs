@@ -6,12 +6,12 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 use compute_core::op::BinaryFunction;
 use compute_core::{DType, Result};
 
-use super::argument::{Argument, Operand};
+use super::argument::{Argument, TensorOrNumber};
 use crate::Tensor;
 
 macro_rules! operators {
     ($($operator:ident::$method:ident),*) => {$(
-        impl<T: Operand> $operator<T> for &Tensor {
+        impl<T: TensorOrNumber> $operator<T> for &Tensor {
             type Output = Result<Tensor>;
 
             fn $method(self, other: T) -> Result<Tensor> {

@@ -35,8 +35,8 @@ impl<'a> QuantizedMatmulOptions<'a> {
     }
 
     /// Makes a new result f32 whatever the activations are. An `out` needs only to be f32.
-    pub fn f32_output(mut self) -> Self {
-        self.f32_output = true;
+    pub fn f32_output(mut self, f32_output: bool) -> Self {
+        self.f32_output = f32_output;
         self
     }
 }
@@ -84,7 +84,7 @@ impl Tensor {
 
     /// This tensor as a matrix, and the shape of its product with `w`.
     fn as_activations(&self, w: &QuantizedTensor) -> Result<(Self, Vec<usize>)> {
-        let [n, k] = w.shape();
+        let (n, k) = (w.shape()[0], w.shape()[1]);
         let Some(rows) = self.shape().strip_suffix(&[k]) else {
             let found = self.shape();
             let detail = format!("`a` has shape {found:?}, but must end in {k}, as `w` does");

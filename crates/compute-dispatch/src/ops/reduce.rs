@@ -1,7 +1,7 @@
 use compute_core::op::{Reduce, ReduceAxes, Reduction};
 use compute_core::{DType, Op, Result, TensorSpec};
 
-use crate::{Axis, Tensor};
+use crate::{AxisIndex, Tensor};
 
 macro_rules! reduce_methods {
     ($($(#[$doc:meta])* $name:ident, $into:ident, $keepdim:ident = $reduction:ident;)*) => {$(
@@ -16,7 +16,7 @@ macro_rules! reduce_methods {
         }
 
         #[doc = concat!("As [`Tensor::", stringify!($name), "`], but the axis stays, with size 1.")]
-        pub fn $keepdim(&self, axis: impl Axis) -> Result<Self> {
+        pub fn $keepdim(&self, axis: impl AxisIndex) -> Result<Self> {
             let axis = self.axis_for(stringify!($keepdim), axis)?;
             self.$name(axis)?.insert_axis(axis)
         }
@@ -26,12 +26,12 @@ macro_rules! reduce_methods {
 macro_rules! methods_of_several_axes {
     ($($name:ident, $axes:ident, $into:ident, $all:ident = $reduction:ident;)*) => {$(
         #[doc = concat!("[`Tensor::", stringify!($name), "`] along several axes at once.")]
-        pub fn $axes(&self, axes: &[impl Axis]) -> Result<Self> {
+        pub fn $axes(&self, axes: &[impl AxisIndex]) -> Result<Self> {
             self.reduce(Reduction::$reduction, &self.axes_for(stringify!($axes), axes)?)
         }
 
         #[doc = concat!("Writes [`Tensor::", stringify!($axes), "`] into `out`.")]
-        pub fn $into(&self, axes: &[impl Axis], out: &Self) -> Result<()> {
+        pub fn $into(&self, axes: &[impl AxisIndex], out: &Self) -> Result<()> {
             let axes = self.axes_for(stringify!($axes), axes)?;
             out.receive(self.reduction(Reduction::$reduction, &axes, out.spec())?, &[self.buffer()])
         }
@@ -71,7 +71,7 @@ impl Tensor {
         min, min_axes, min_axes_into, min_all = Min;
     }
 
-    fn axes_for(&self, op: &'static str, axes: &[impl Axis]) -> Result<Vec<usize>> {
+    fn axes_for(&self, op: &'static str, axes: &[impl AxisIndex]) -> Result<Vec<usize>> {
         axes.iter().map(|&axis| self.axis_for(op, axis)).collect()
     }
 

@@ -2,7 +2,7 @@ use compute_core::op::Sample;
 use compute_core::{DType, Error, Result, TensorSpec};
 
 use super::draw::Generator;
-use super::sort::Order;
+use super::sort::SortOrder;
 use crate::tensor::Tensor;
 
 /// How [`Tensor::sample`] narrows its choice. The steps apply in the order of these methods, as in
@@ -103,7 +103,7 @@ impl Tensor {
         if k == self.shape()[last] && options.top_p == 1.0 {
             return out.receive(of_all, &[self.buffer(), draws.buffer()]);
         }
-        let top = self.top_k_as(k, last, Order::Descending, out.dtype())?;
+        let top = self.top_k_as(k, last, SortOrder::Descending, out.dtype())?;
         let op = of(&top.values)?.with_labels(top.indices.spec())?;
         out.receive(
             op,

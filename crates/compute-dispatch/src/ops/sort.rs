@@ -1,7 +1,7 @@
 use compute_core::op::Sort;
 use compute_core::{DType, Result, TensorSpec};
 
-use crate::tensor::{Axis, Tensor};
+use crate::tensor::{AxisIndex, Tensor};
 
 /// The results of [`Tensor::sort`] and [`Tensor::top_k`].
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ pub struct Sorted {
 
 /// The direction of a sort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Order {
+pub enum SortOrder {
     /// The least first.
     Ascending,
     /// The greatest first.
@@ -26,39 +26,45 @@ pub enum Order {
 impl Tensor {
     /// All the elements along `axis`, in order.
     #[doc(alias = "argsort")]
-    pub fn sort(&self, axis: impl Axis, order: Order) -> Result<Sorted> {
+    pub fn sort(&self, axis: impl AxisIndex, order: SortOrder) -> Result<Sorted> {
         let axis = self.axis_for("sort", axis)?;
         let (y, indices) = self.sorted_specs(self.shape(), DType::I64)?;
         self.sorted(Sort::new(axis, self.spec(), y, indices)?, order)
     }
 
     /// Writes [`Tensor::sort`] into `out`.
-    pub fn sort_into(&self, axis: impl Axis, order: Order, out: &Sorted) -> Result<()> {
+    pub fn sort_into(&self, axis: impl AxisIndex, order: SortOrder, out: &Sorted) -> Result<()> {
         let axis = self.axis_for("sort", axis)?;
         let op = Sort::new(axis, self.spec(), out.values.spec(), out.indices.spec())?;
         self.sort_by(op, order, out)
     }
 
-    /// The first `k` elements of [`Tensor::sort`]: with [`Order::Descending`], the `k` greatest.
+    /// The first `k` elements of [`Tensor::sort`]: with [`SortOrder::Descending`], the `k` greatest.
     ///
     /// ```
-    /// use compute_dispatch::{Order, Tensor};
+    /// use compute_dispatch::{SortOrder, Tensor};
     ///
     /// let device = compute_dispatch::device("auto")?;
     /// let x = Tensor::from_slice(&device, &[1.0f32, 7.0, 3.0, 7.0], &[4])?;
-    /// let top = x.top_k(3, 0, Order::Descending)?;
+    /// let top = x.top_k(3, 0, SortOrder::Descending)?;
     /// assert_eq!(top.values.to_vec::<f32>()?, [7.0, 7.0, 3.0]);
     /// assert_eq!(top.indices.to_vec::<i64>()?, [1, 3, 2]);
     /// # Ok::<(), compute_dispatch::Error>(())
     /// ```
     #[doc(alias = "topk")]
-    pub fn top_k(&self, k: usize, axis: impl Axis, order: Order) -> Result<Sorted> {
+    pub fn top_k(&self, k: usize, axis: impl AxisIndex, order: SortOrder) -> Result<Sorted> {
         let axis = self.axis_for("top_k", axis)?;
         self.top_k_as(k, axis, order, DType::I64)
     }
 
     /// Writes [`Tensor::top_k`] into `out`.
-    pub fn top_k_into(&self, k: usize, axis: impl Axis, order: Order, out: &Sorted) -> Result<()> {
+    pub fn top_k_into(
+        &self,
+        k: usize,
+        axis: impl AxisIndex,
+        order: SortOrder,
+        out: &Sorted,
+    ) -> Result<()> {
         let axis = self.axis_for("top_k", axis)?;
         let op = Sort::top_k(k, axis, self.spec(), out.values.spec(), out.indices.spec())?;
         self.sort_by(op, order, out)
@@ -68,7 +74,7 @@ impl Tensor {
         &self,
         k: usize,
         axis: usize,
-        order: Order,
+        order: SortOrder,
         index: DType,
     ) -> Result<Sorted> {
         let (y, indices) = self.sorted_specs(&Sort::output_shape(k, axis, &self.spec())?, index)?;
@@ -80,7 +86,7 @@ impl Tensor {
         Ok((spec(self.dtype())?, spec(index)?))
     }
 
-    fn sorted(&self, op: Sort, order: Order) -> Result<Sorted> {
+    fn sorted(&self, op: Sort, order: SortOrder) -> Result<Sorted> {
         let out = Sorted {
             values: Self::unwritten(self.device(), **op.y())?,
             indices: Self::unwritten(self.device(), **op.indices())?,
@@ -88,8 +94,8 @@ impl Tensor {
         self.sort_by(op, order, &out).map(|()| out)
     }
 
-    fn sort_by(&self, op: Sort, order: Order, out: &Sorted) -> Result<()> {
-        let op = op.with_descending(order == Order::Descending).into();
+    fn sort_by(&self, op: Sort, order: SortOrder, out: &Sorted) -> Result<()> {
+        let op = op.with_descending(order == SortOrder::Descending).into();
         let outputs = [out.values.buffer(), out.indices.buffer()];
         self.device().run(&op, &[self.buffer()], &outputs)
     }

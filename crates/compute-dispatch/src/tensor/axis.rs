@@ -5,19 +5,19 @@ use compute_core::{Error, Result};
 use super::Tensor;
 
 /// The number of an axis: a `usize`, or an `i32` or `isize`, of which -1 is the last.
-pub trait Axis: Copy + sealed::Axis {}
+pub trait AxisIndex: Copy + sealed::AxisIndex {}
 
 pub(crate) mod sealed {
-    pub trait Axis {
+    pub trait AxisIndex {
         fn number(self) -> i128;
     }
 }
 
 macro_rules! axes {
     ($($T:ty),*) => {$(
-        impl Axis for $T {}
+        impl AxisIndex for $T {}
 
-        impl sealed::Axis for $T {
+        impl sealed::AxisIndex for $T {
             fn number(self) -> i128 {
                 self as i128
             }
@@ -29,7 +29,7 @@ axes!(usize, isize, i32);
 /// The place of `axis` among `count`, which are those of `shape` or one more.
 pub(crate) fn place(
     op: &'static str,
-    axis: impl Axis,
+    axis: impl AxisIndex,
     count: usize,
     shape: &[usize],
 ) -> Result<usize> {
@@ -50,17 +50,17 @@ pub(crate) fn place(
 
 impl Tensor {
     /// An axis counted from the start, for the methods that take a `usize`: `x.sum(x.axis(-1)?)`.
-    pub fn axis(&self, axis: impl Axis) -> Result<usize> {
+    pub fn axis(&self, axis: impl AxisIndex) -> Result<usize> {
         self.axis_for("axis", axis)
     }
 
     /// The size of one axis.
     #[doc(alias = "size", alias = "len_of")]
-    pub fn dim(&self, axis: impl Axis) -> Result<usize> {
+    pub fn dim(&self, axis: impl AxisIndex) -> Result<usize> {
         Ok(self.shape()[self.axis_for("dim", axis)?])
     }
 
-    pub(crate) fn axis_for(&self, op: &'static str, axis: impl Axis) -> Result<usize> {
+    pub(crate) fn axis_for(&self, op: &'static str, axis: impl AxisIndex) -> Result<usize> {
         place(op, axis, self.rank(), self.shape())
     }
 

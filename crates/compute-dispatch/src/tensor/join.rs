@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use compute_core::{Error, Result, Scalar, TensorSpec};
 
 use super::Tensor;
-use super::axis::{self, Axis};
+use super::axis::{self, AxisIndex};
 
 /// New contiguous tensors that are put together from copies, in any dtype.
 impl Tensor {
@@ -20,7 +20,7 @@ impl Tensor {
     /// # Ok::<(), compute_dispatch::Error>(())
     /// ```
     #[doc(alias = "concat", alias = "concatenate")]
-    pub fn cat(parts: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+    pub fn cat(parts: &[impl Borrow<Self>], axis: impl AxisIndex) -> Result<Self> {
         let parts: Vec<&Self> = parts.iter().map(Borrow::borrow).collect();
         let axis = first("cat", &parts)?.axis_for("cat", axis)?;
         check_alike("cat", &parts, Some(axis))?;
@@ -28,7 +28,7 @@ impl Tensor {
     }
 
     /// Joins tensors of one shape along a new axis, which is number `axis` of the result.
-    pub fn stack(parts: &[impl Borrow<Self>], axis: impl Axis) -> Result<Self> {
+    pub fn stack(parts: &[impl Borrow<Self>], axis: impl AxisIndex) -> Result<Self> {
         let parts: Vec<&Self> = parts.iter().map(Borrow::borrow).collect();
         let shape = first("stack", &parts)?.shape();
         let axis = axis::place("stack", axis, shape.len() + 1, shape)?;
@@ -40,7 +40,7 @@ impl Tensor {
     /// Puts so many of `value` before the elements along `axis`, and so many after.
     pub fn pad(
         &self,
-        axis: impl Axis,
+        axis: impl AxisIndex,
         before: usize,
         after: usize,
         value: impl Into<Scalar>,

@@ -9,7 +9,7 @@ mod view;
 
 use std::fmt;
 
-pub use axis::Axis;
+pub use axis::AxisIndex;
 use compute_core::{Buffer, DType, Device, Error, Layout, Op, Result, TensorSpec};
 pub(crate) use transfer::{check_count, host_vec};
 
@@ -19,7 +19,7 @@ pub(crate) use transfer::{check_count, host_vec};
 ///   [`Tensor::copy`] gives memory of its own.
 /// - **It stays where it is.** Operands on different devices are an error, and only
 ///   [`Tensor::to_device`] and [`Tensor::copy_into`] move data between devices.
-/// - **Every op has two forms.** `op` returns a new contiguous tensor. `op_into` writes into its
+/// - **Most ops have two forms.** `op` returns a new contiguous tensor. `op_into` writes into its
 ///   last argument, which may be a view, or one of the inputs: those are read as they were before.
 /// - **A GPU works asynchronously.** Reading a tensor waits for the ops before it.
 ///

@@ -1,6 +1,6 @@
 use compute_core::{Error, Layout, Result, TensorSpec};
 
-use super::{Axis, Tensor};
+use super::{AxisIndex, Tensor};
 
 /// Views. None of them copies: each shares memory with the tensor that it came from.
 impl Tensor {
@@ -78,7 +78,7 @@ impl Tensor {
 
     /// Drops an axis of size 1.
     #[doc(alias = "remove_axis")]
-    pub fn squeeze(&self, axis: impl Axis) -> Result<Self> {
+    pub fn squeeze(&self, axis: impl AxisIndex) -> Result<Self> {
         let (axis, mut shape) = (self.axis_for("squeeze", axis)?, self.shape().to_vec());
         if shape.remove(axis) != 1 {
             let detail = format!("axis {axis} of {:?} does not have size 1", self.shape());
@@ -92,7 +92,7 @@ impl Tensor {
 
     /// Reverses the order along an axis.
     #[doc(alias = "reverse", alias = "invert_axis")]
-    pub fn flip(&self, axis: impl Axis) -> Result<Self> {
+    pub fn flip(&self, axis: impl AxisIndex) -> Result<Self> {
         let (axis, mut strides) = (
             self.axis_for("flip", axis)?,
             self.layout().strides().to_vec(),

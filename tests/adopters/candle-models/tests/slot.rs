@@ -59,17 +59,8 @@ fn fused_attention_is_the_plain_one() -> Result<()> {
         let hidden = Tensor::tril2(5, DType::F32, device)?.log()?;
         let scores = (q.contiguous()?.broadcast_matmul(&kv.t()?)? / 4.0)?.broadcast_add(&hidden)?;
         let plain = ops::softmax_last_dim(&scores)?.broadcast_matmul(&kv)?;
-        let default = AttentionOptions::default();
-        for options in [
-            AttentionOptions {
-                causal: true,
-                ..default
-            },
-            AttentionOptions {
-                mask: Some(&hidden),
-                ..default
-            },
-        ] {
+        let default = AttentionOptions::new();
+        for options in [default.causal(true), default.mask(&hidden)] {
             let difference = (attention(&q, &kv, &kv, options)? - &plain)?;
             assert!(difference.abs()?.max_all()?.to_scalar::<f32>()? < 1e-5);
         }
