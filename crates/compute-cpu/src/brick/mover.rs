@@ -5,9 +5,7 @@ use compute_core::{DType, MAX_RANK};
 use super::channels;
 use super::walk::{Axis, NO_AXIS, Walk};
 use crate::line::{fill, with_bits};
-use crate::simd::{Isa, SQUARE_BYTES, prefetch, transpose_square};
-
-const CACHE_LINE: usize = 64;
+use crate::simd::{CACHE_LINE, Isa, SQUARE_BYTES, prefetch, transpose_square};
 
 /// It follows the side whose elements lie further apart, so as to use up each of its cache lines at
 /// once. The other side should be compact.
@@ -150,7 +148,7 @@ macro_rules! with_moves {
     ($bytes:expr, $SIZE:ident, $MOVES:ident => $body:expr) => {
         with_moves!($bytes, $SIZE, $MOVES => $body;
             1 => 1 1, 2 => 2 1, 3 => 2 2, 4 => 4 1, 5..8 => 4 2, 8 => 8 1, 9..16 => 8 2, 16 => 16 1,
-            17..=32 => 16 2, 33..=64 => 32 2, 65..=128 => 64 2, _ => 0 0)
+            17..32 => 16 2, 32 => 32 1, 33..=64 => 32 2, 65..=128 => 64 2, _ => 0 0)
     };
     ($bytes:expr, $SIZE:ident, $MOVES:ident => $body:expr; $($case:pat => $size:literal $moves:literal),*) => {
         match $bytes {

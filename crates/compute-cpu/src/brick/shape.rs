@@ -13,6 +13,10 @@ const OUTPUT_WEIGHT: usize = 2;
 /// A run of so many bytes is read about as fast as a longer one.
 const LONG_ENOUGH: usize = 64;
 
+/// Runs that are a multiple of this many bytes apart fall in too few sets of the L1 cache to be
+/// written side by side.
+pub(super) const CROWDING_STRIDE: usize = 1024;
+
 /// The bytes of an element, as kernels hold it.
 pub(crate) fn working_size(dtype: DType) -> usize {
     if dtype.is_half() {
@@ -127,6 +131,14 @@ impl Bricks {
                 .div_ceil(size.div_ceil(*step))
                 .next_multiple_of(16)
                 .min(*step);
+        }
+        // A staged brick's rows must not crowd the cache either.
+        let last = shape.len().saturating_sub(1);
+        if last > 0
+            && bricks.is_cut(last)
+            && (bricks.steps[last] * size).is_multiple_of(CROWDING_STRIDE)
+        {
+            bricks.steps[last] -= LONG_ENOUGH / size;
         }
         bricks
     }

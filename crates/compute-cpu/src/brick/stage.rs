@@ -3,7 +3,7 @@
 use compute_core::{Layout, MAX_RANK, Result};
 
 use super::mover::{copy_box, prefetch_box};
-use super::shape::Brick;
+use super::shape::{Brick, CROWDING_STRIDE};
 use super::walk::Axis;
 use crate::line::{Line, LineMut};
 use crate::scratch::Scratch;
@@ -12,10 +12,6 @@ use crate::view::{Input, Output};
 
 /// A tensor of fewer bytes is likely to be in a cache already.
 pub(crate) const CACHED: usize = 2 << 20;
-
-/// Runs that are a multiple of this many bytes apart fall in too few sets of the L1 cache to be
-/// written side by side.
-const CROWDING_STRIDE: usize = 1024;
 
 /// Reads the bricks of an input.
 pub(crate) struct Stage<'a> {

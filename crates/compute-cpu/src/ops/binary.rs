@@ -108,20 +108,23 @@ pub(super) fn zip<T: Copy, Y>(
     y: &mut [Y],
     function: impl Fn(T, T) -> Y,
 ) {
+    vectorize_loop!(isa, zip_here(a, b, y, function));
+}
+
+/// [`zip`] with the caller's instruction set.
+#[inline(always)]
+pub(super) fn zip_here<T: Copy, Y>(a: &[T], b: &[T], y: &mut [Y], function: impl Fn(T, T) -> Y) {
     let len = y.len();
     let step = if a.len().min(b.len()) < len {
         REPEATS
     } else {
         len
     };
-    vectorize_loop!(
-        isa,
-        for piece in pieces(len, step) {
-            let a = if a.len() < len { a } else { &a[piece.start..] };
-            let b = if b.len() < len { b } else { &b[piece.start..] };
-            for ((y, &a), &b) in y[piece].iter_mut().zip(a).zip(b) {
-                *y = function(a, b);
-            }
+    for piece in pieces(len, step) {
+        let a = if a.len() < len { a } else { &a[piece.start..] };
+        let b = if b.len() < len { b } else { &b[piece.start..] };
+        for ((y, &a), &b) in y[piece].iter_mut().zip(a).zip(b) {
+            *y = function(a, b);
         }
-    );
+    }
 }

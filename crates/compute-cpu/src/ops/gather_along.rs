@@ -158,7 +158,7 @@ impl Slices<'_> {
         };
         let copy = move |slice: usize| {
             let (to, is_in_range) = (y.wrapping_add(slice * bytes), (indices[slice] as u64) < len);
-            if MOVES != 1 && bytes > 16 {
+            if SIZE >= 16 && MOVES == 2 || MOVES == 0 {
                 prefetch(to.wrapping_add(OUTPUT_AHEAD));
             }
             if is_in_range {

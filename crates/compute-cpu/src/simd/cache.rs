@@ -2,6 +2,8 @@
 
 use super::vector::Vector;
 
+pub(crate) const CACHE_LINE: usize = 64;
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {

@@ -22,7 +22,7 @@ mod single;
 mod square;
 mod vector;
 
-pub(crate) use cache::{finish_uncached_stores, prefetch, prefetch_vector};
+pub(crate) use cache::{CACHE_LINE, finish_uncached_stores, prefetch, prefetch_vector};
 pub(crate) use level::Isa;
 pub use level::SimdLevel;
 pub(crate) use pair::Pair;

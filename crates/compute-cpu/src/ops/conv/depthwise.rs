@@ -23,29 +23,25 @@ pub(super) fn run(job: &Job<'_, f32>) -> Result<()> {
     let most_pixels = (MOST_SPREAD / across.taps).max(4 * SLACK);
     let patches = Patches::new(down, across, job.pixels().div_ceil(most_pixels));
     let nanos = (planes.min(PLANES) * patches.most_pixels() * job.depth()) as f32 * NANOS_PER_TERM;
-    parallel::each_range(
-        planes.div_ceil(PLANES) * patches.len(),
-        nanos,
-        &|mut tasks| {
-            tasks.try_for_each(|task| {
-            let mut windows = Windows::new(down, across, &patches, task % patches.len())?;
-            let (pixels, first) = (windows.pixels.clone(), task / patches.len() * PLANES);
-            let sums = &mut *Scratch::new(pixels.len().next_multiple_of(SLACK))?;
-            for plane in first..planes.min(first + PLANES) {
-                let place @ [image, group, filter] = job.place_of(plane);
-                let weights = job.filters_from(group, filter)[..job.depth()].chunks(taps);
-                sums.fill(0.0);
-                vectorize!(job.isa, V => for (channel, weights) in weights.enumerate() {
-                    let (spread, starts) = windows.spread(job.plane_from(image, group, channel));
-                    add_taps::<Pair<Pair<V>>>(spread, starts, weights, sums);
-                });
-                // SAFETY: no other task has these pixels of this plane.
-                unsafe { job.finish(place, pixels.clone(), &mut sums[..pixels.len()])? };
-            }
-            Ok(())
-        })
-        },
-    )
+    let run = |task: usize| {
+        let mut windows = Windows::new(down, across, &patches, task % patches.len())?;
+        let (pixels, first) = (windows.pixels.clone(), task / patches.len() * PLANES);
+        let sums = &mut *Scratch::new(pixels.len().next_multiple_of(SLACK))?;
+        for plane in first..planes.min(first + PLANES) {
+            let place @ [image, group, filter] = job.place_of(plane);
+            let weights = job.filters_from(group, filter)[..job.depth()].chunks(taps);
+            sums.fill(0.0);
+            vectorize!(job.isa, V => for (channel, weights) in weights.enumerate() {
+                let (spread, starts) = windows.spread(job.plane_from(image, group, channel));
+                add_taps::<Pair<Pair<V>>>(spread, starts, weights, sums);
+            });
+            // SAFETY: no other task has these pixels of this plane.
+            unsafe { job.finish(place, pixels.clone(), &mut sums[..pixels.len()])? };
+        }
+        Ok(())
+    };
+    let count = planes.div_ceil(PLANES) * patches.len();
+    parallel::each_range(count, nanos, &|mut tasks| tasks.try_for_each(run))
 }
 
 #[inline(always)]

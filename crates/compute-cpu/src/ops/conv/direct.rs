@@ -45,7 +45,7 @@ pub(super) fn run<T: Apply>(job: &Job<'_, T>) -> Result<()> {
                     let (line, tap) = (term / across.taps, term % across.taps);
                     let (channel, high) = (line / down.taps, line % down.taps);
                     let Some(tap) = UnderTap::new(across, tap) else { continue };
-                for (row, sums) in rows.clone().zip(sums.chunks_mut(across.outputs)) {
+                    for (row, sums) in rows.clone().zip(sums.chunks_mut(across.outputs)) {
                         if let Some(source) = down.source(row, high) {
                             let x = &x[(channel * down.len + source) * across.len..][..across.len];
                             tap.each(x, sums, |sum, x| *sum = *sum + weight * x);

@@ -9,7 +9,7 @@ use super::product::Product;
 use crate::convert::{WideLanes, Widen, with_stored};
 use crate::float::Float;
 use crate::scratch::Scratch;
-use crate::simd::{Isa, Lanes, Pair, Register, prefetch, vectorize};
+use crate::simd::{CACHE_LINE, Isa, Lanes, Pair, Register, prefetch, vectorize};
 use crate::walk::pieces;
 
 /// The most rows of a register tile, which is two vectors wide.
@@ -22,7 +22,6 @@ const A_DEPTH: usize = 256;
 const BLOCK_COLUMNS: usize = 4096;
 /// With more rows than this, packing B is about as fast on Zen 3 and Sapphire Rapids.
 const MAX_HEIGHT: usize = 40;
-const CACHE_LINE: usize = 64;
 /// How far ahead to prefetch, in tiles of sums. On Zen 5, two were a quarter slower and eight no faster.
 const TILES_AHEAD: usize = 4;
 

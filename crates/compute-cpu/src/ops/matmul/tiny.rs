@@ -19,14 +19,16 @@ use crate::walk::axis_from_end;
 const ELEMENTS: usize = 4096;
 /// The rows of a register tile, which is one vector wide.
 const ROWS: usize = 8;
+const SMALL_SIDE: usize = 64;
 
 pub(super) fn suits(op: &Matmul) -> bool {
     // Past these the other kernels are as fast on Zen 5, setting up included.
     let [m, k, n] = [op.m(), op.k(), op.n()];
     let b = op.b().layout();
     let is_staged = op.b().dtype().is_half() || axis_from_end(b, 0).1 != 1;
-    let is_small =
-        m.max(k).max(n) <= 64 && m * k * n <= 16384 && (k * n <= 1024 || (m >= ROWS && !is_staged));
+    let is_small = m.max(k).max(n) <= SMALL_SIDE
+        && m * k * n <= 16384
+        && (k * n <= 1024 || (m >= ROWS && !is_staged));
     // Dot products suit one long column better, and streaming suits an A that is transposed.
     let is_wide_enough = if axis_from_end(op.a().layout(), 0).1 == 1 {
         24 * n >= k
@@ -36,6 +38,16 @@ pub(super) fn suits(op: &Matmul) -> bool {
     op.y().shape().len() >= 2 && (is_small || (k <= 64 && n <= 16 && is_wide_enough))
 }
 
+/// Whether it is of a vector and a small matrix that would be staged, unless the product is transposed.
+fn is_dense_transposed(op: &Matmul) -> bool {
+    let matrix = match (op.m(), op.n()) {
+        (2..=SMALL_SIDE, 1) => op.a(),
+        (1, 2..=SMALL_SIDE) => op.b(),
+        _ => return false,
+    };
+    axis_from_end(matrix.layout(), 1).1 == 1
+}
+
 pub(super) fn run<T: Apply>(
     isa: Isa,
     op: &Matmul,
@@ -43,9 +55,30 @@ pub(super) fn run<T: Apply>(
     bias: Option<Input<'_>>,
     y: Output<'_>,
 ) -> Result<()> {
-    let (shape, k) = (y.layout().shape(), axis_from_end(a.layout(), 0).0);
-    let (last, m, n) = (shape.len() - 1, op.m(), op.n());
-    let biases = bias.map(|it| it.layout().broadcast_to(shape)).transpose()?;
+    let biases = bias.map_or(Ok(*y.layout()), |it| {
+        it.layout().broadcast_to(y.layout().shape())
+    })?;
+    let (mut layouts, mut factors) = ([*a.layout(), *b.layout(), biases, *y.layout()], [a, b]);
+    let last = y.layout().rank() - 1;
+    if is_dense_transposed(op) {
+        for layout in &mut layouts {
+            *layout = layout.transpose(last - 1, last)?;
+        }
+        layouts.swap(0, 1);
+        factors.reverse();
+    }
+    // SAFETY: these are the same elements.
+    let (a, b, bias, y) = unsafe {
+        let [a, b] = [0, 1].map(|it| factors[it].with_layout(&layouts[it]));
+        (
+            a,
+            b,
+            bias.map(|it| it.with_layout(&layouts[2])),
+            y.with_layout(&layouts[3]),
+        )
+    };
+    let (shape, k) = (y.layout().shape(), op.k());
+    let (m, n) = (shape[last - 1], shape[last]);
     let row_elements = k.max(n).max((k * n).div_ceil(m));
     let bricks = Bricks::in_order(&shape[..last], ELEMENTS / row_elements);
     let row_nanos =
@@ -59,10 +92,7 @@ pub(super) fn run<T: Apply>(
             Stage::new(isa, b),
             StageMut::new(isa, y),
         );
-        // SAFETY: these are the same elements.
-        let mut bias = bias
-            .zip(biases.as_ref())
-            .map(|(it, all)| Stage::new(isa, unsafe { it.with_layout(all) }));
+        let mut bias = bias.map(|it| Stage::new(isa, it));
         let mut sums = Scratch::<T>::new(if is_plain {
             0
         } else {

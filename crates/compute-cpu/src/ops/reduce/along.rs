@@ -7,7 +7,7 @@ use super::goal::{Goal, NANOS, beats};
 use crate::brick::{Brick, Bricks, StageMut, follow_memory};
 use crate::fold::{RUN, is_nan, sum_of};
 use crate::line::{Line, LineMut};
-use crate::number::{Number, Total, with_number, with_wide_number};
+use crate::number::{Number, Total, with_number};
 use crate::parallel;
 use crate::simd::vectorize;
 use crate::view::{Input, Output};
@@ -56,7 +56,7 @@ pub(super) unsafe fn reduce(
             // SAFETY: no other task has this group, and the shifts lead to its results' terms.
             unsafe {
                 y.write(group, false, |y| match goal.reduction.adds() {
-                    true => with_wide_number!(terms.dtype(), T => rows.sums::<T>(shifts, y)),
+                    true => with_number!(terms.dtype(), T => rows.sums::<T>(shifts, y)),
                     false => with_number!(terms.dtype(), T => rows.extremes::<T>(shifts, y)),
                 })
             }
