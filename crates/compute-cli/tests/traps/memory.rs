@@ -63,6 +63,15 @@ fn run_takes_three_times_a_file_of_240_mib_at_most() {
     assert_runs_within_three_times(240);
 }
 
+/// It must either pass or be refused.
+fn is_refused(folder: &Folder, kib: usize, arguments: &str) -> bool {
+    match folder.limited(&kib.to_string(), arguments) {
+        (Some(0), _) => false,
+        (Some(2), text) if text.contains("error: ") => true,
+        other => panic!("{arguments} in {kib} KiB: {other:?}"),
+    }
+}
+
 #[test]
 fn short_of_memory_is_status_2() {
     let folder = rows(r#"{"op":"softmax"}"#, 4);
@@ -73,17 +82,11 @@ fn short_of_memory_is_status_2() {
         "check --op softmax --dtype f32 --cases 50 --threads 1",
     ];
     for arguments in commands {
-        let limits =
-            [4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64].map(|mib| (mib << 10).to_string());
-        let mut refusals = 0;
-        for kib in limits {
-            match folder.limited(&kib, arguments) {
-                (Some(0), _) => break,
-                (Some(2), text) if text.contains("error: ") => refusals += 1,
-                other => panic!("{arguments} in {kib} KiB: {other:?}"),
-            }
-        }
-        assert!(refusals > 0, "{arguments}");
+        let limits = [4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64].map(|mib| mib << 10);
+        let refusals = limits
+            .into_iter()
+            .take_while(|&kib| is_refused(&folder, kib, arguments));
+        assert!(refusals.count() > 0, "{arguments}");
     }
     let mut names = folder
         .0
@@ -101,16 +104,14 @@ fn short_of_memory_is_status_2() {
 fn a_thread_that_has_its_stack_and_no_more_is_status_2() {
     let folder = Folder(tempdir().unwrap());
     let arguments = "check --op relu --dtype f32 --cases 1 --threads 1";
-    let mut refusals = 0;
     // The limits span a stack of 2 MiB, in steps finer than the stack for signals that follows it.
-    for kib in (4096..6400).step_by(8) {
-        match folder.limited(&kib.to_string(), arguments) {
-            (Some(0), _) => {}
-            (Some(2), text) if text.contains("error: ") => refusals += 1,
-            other => panic!("in {kib} KiB: {other:?}"),
-        }
-    }
-    assert!(refusals > 0);
+    let limits = (4096..6400).step_by(8);
+    assert!(
+        limits
+            .filter(|&kib| is_refused(&folder, kib, arguments))
+            .count()
+            > 0
+    );
 }
 
 fn assert_a_shared_weight_is_cheap([m, k, n]: [usize; 3]) {
