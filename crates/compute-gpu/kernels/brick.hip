@@ -4,11 +4,25 @@
 // The block copies an input's runs, by aligned vectors, to an *image* in shared memory. An image's
 // strides, its *pitches*, equal the input's modulo 16 bytes, so each element keeps its place in its
 // vector. From there the elements can be read in any order.
+//
+// An output's image is written out in the same way. Writing part of a 32-byte sector of memory makes the card
+// read the rest. So where runs are not aligned, neighbouring bricks overlap by a sector, and share out
+// each run at a sector's boundary.
 
-constexpr u32 BRICK_THREADS = 256, BRICK_AXES = 8;
+constexpr u32 BRICK_THREADS = 256, BRICK_AXES = 8, SECTOR = 32;
+
+// Shared memory holds some corners, then any tables of the kernel, and then lists and images.
+constexpr u32 LISTED_CORNERS = 8, CORNER_BYTES = 48;
+
+DEVICE u8 *brick_memory() {
+    extern __shared__ Vector vectors_of_brick[];
+    return (u8 *)vectors_of_brick;
+}
+
+DEVICE u8 *brick_tables() { return brick_memory() + LISTED_CORNERS * CORNER_BYTES; }
 
 // Where a brick lies.
-template <int Count> struct Corner {
+template <int Count> struct alignas(16) Corner {
     i64 distance[Count];
     u32 ends;  // a bit for each axis of the grid along which it is the last; above those, the first
 };
@@ -35,6 +49,20 @@ struct Grid {
         }
         return corner;
     }
+
+    // Runs `body`, which must have a barrier, on every `step`th brick. A few threads locate them for all.
+    template <int Count, bool Backwards = false, class Body> DEVICE void for_each(u32 first, u32 end, u32 step, Body body) const {
+        Corner<Count> *corners = (Corner<Count> *)brick_memory();
+        KEEP_ROLLED for (u32 brick = first, done = 0; brick < end; brick += step, done = (done + 1) % LISTED_CORNERS) {
+            u32 own = BRICK_THREADS - 1 - threadIdx.x;
+            u64 number = brick + (u64)own * step;
+            if (!done && own < LISTED_CORNERS && number < end) corners[own] = locate<Count>(Backwards ? bricks - 1 - number : number);
+            await_earlier_kernels();
+            __syncthreads();
+            const Corner<Count> corner = corners[done];
+            body(corner);
+        }
+    }
 };
 
 // A length, which the last brick along some axis may cut short.
@@ -43,11 +71,6 @@ struct Length {
 
     DEVICE u32 at(u32 ends) const { return whole - (ends & bit ? whole - last : 0); }
 };
-
-DEVICE u8 *brick_memory() {
-    extern __shared__ Vector vectors_of_brick[];
-    return (u8 *)vectors_of_brick;
-}
 
 // How far from a brick's corner something lies, in one operand and in some images.
 template <int Images> struct alignas(16) Offset {
@@ -82,20 +105,43 @@ struct Sides {
     }
 };
 
+// The bytes of a run that one brick writes.
+struct Portion {
+    u32 start_mask, end_mask, own;
+
+    DEVICE i32 start(const u8 *run) const { return -(u32)(u64)run & start_mask; }
+    DEVICE i32 end(const u8 *run) const { return own + (-((u32)(u64)run + own) & end_mask); }
+};
+
 // An operand's runs. Each has room for `vectors`, however it is aligned. Strides are in bytes.
 // They lie alike in all bricks, so a block lists them once, in shared memory.
 struct Runs {
     u8 *address;
-    Divisor vectors;
+    u32 vectors, inverse;  // 2^28 / vectors, rounded up
     Length bytes;
     u32 list, items;
+    u32 overlap;  // the bytes of a run that the next brick has too
     Sides sides;
 
-    template <int Images> DEVICE Offset<Images> &listed(u32 run) const { return ((Offset<Images> *)(brick_memory() + list))[run]; }
+    DEVICE Portion portion(u32 ends) const {
+        const bool follows = overlap && !(ends >> BRICK_AXES & bytes.bit), precedes = overlap && !(ends & bytes.bit);
+        return {follows ? SECTOR - 1 : 0, precedes ? SECTOR - 1 : 0, bytes.at(ends) - (precedes ? overlap : 0)};
+    }
 
-    // A barrier follows.
-    template <int Images> DEVICE void make_list() const {
-        KEEP_ROLLED for (u32 run = threadIdx.x; run < sides.steps; run += BRICK_THREADS) listed<Images>(run) = sides.at<Images>(run);
+    template <int Images> DEVICE Offset<Images> *listed() const { return (Offset<Images> *)(brick_memory() + list); }
+
+    // A barrier follows. Each `turn` starts with another wave.
+    template <int Images> DEVICE void make_list(u32 turn = 0) const {
+        KEEP_ROLLED for (u32 run = (threadIdx.x - 64 * turn) % BRICK_THREADS; run < sides.steps; run += BRICK_THREADS) {
+            listed<Images>()[run] = sides.at<Images>(run);
+        }
+    }
+
+    // Takes 16 times the number of one of the `items`. Leaves 16 times its place in its run, and gives that run.
+    template <int Images> DEVICE Offset<Images> take(u32 &bytes) const {
+        u32 run = (u64)bytes * inverse >> 32;
+        bytes -= run * (16 * vectors);
+        return listed<Images>()[run];
     }
 };
 
@@ -111,24 +157,45 @@ struct Image {
 
     // Starts to copy the brick at `distance`. `await_images` follows.
     DEVICE void fill(i64 distance, u32 ends) const {
-        constexpr int AT_ONCE = TRANSFERS_HOLD_REGISTERS ? 4 : 1;
-        const u32 bytes = runs.bytes.at(ends), first_place = origin(distance);
-        const u8 *corner = runs.address + distance;
-        KEEP_ROLLED for (u32 first = threadIdx.x; first < runs.items; first += AT_ONCE * BRICK_THREADS) {
+        constexpr int AT_ONCE = TRANSFERS_HOLD_REGISTERS ? 4 : 2;
+        const u32 bytes = runs.bytes.at(ends), first_place = origin(distance), end = 16 * runs.items;
+        const u64 corner = (u64)runs.address + distance;
+        KEEP_ROLLED for (u32 first = 16 * threadIdx.x; first < end; first += AT_ONCE * 16 * BRICK_THREADS) {
             Transfer transfers[AT_ONCE];
-            u32 to[AT_ONCE];
+            u8 *to[AT_ONCE];
             bool present[AT_ONCE];
             UNROLL for (int i = 0; i < AT_ONCE; i++) {
-                u32 item = first + i * BRICK_THREADS, number = i ? least(item, runs.items - 1) : item, vector = runs.vectors.take(number);
-                Offset<1> run = runs.listed<1>(number);
-                u32 place = first_place + run.place[0];
-                i32 skipped = 16 * vector - (place & 15);
-                present[i] = (item < runs.items) & !(run.missing_at & ends) & (skipped < (i32)bytes);
-                to[i] = place + skipped;
-                if (TRANSFERS_HOLD_REGISTERS || present[i]) transfers[i].start(at<u8>(to[i]), corner + run.distance + skipped, present[i]);
+                u32 item = first + i * 16 * BRICK_THREADS, into = i ? least(item, end - 16) : item;
+                Offset<1> run = runs.take<1>(into);
+                u32 place = first_place + run.place[0] + into;
+                present[i] = (item < end) & !(run.missing_at & ends) & (into < bytes + (place & 15));
+                to[i] = at<u8>(place & ~15);
+                transfers[i].start_if(present[i], to[i], (const u8 *)((corner + run.distance + into) & ~15ull));
             }
             UNROLL for (int i = 0; i < AT_ONCE; i++) {
-                if (present[i]) transfers[i].land(at<u8>(to[i]));
+                if (present[i]) transfers[i].land(to[i]);
+            }
+        }
+    }
+
+    // Writes the brick at `distance`.
+    template <class E> DEVICE void drain(i64 distance, u32 ends) const {
+        const Portion portion = runs.portion(ends);
+        const u32 first_place = origin(distance);
+        u8 *const corner = runs.address + distance;
+        KEEP_ROLLED for (u32 item = 16 * threadIdx.x; item < 16 * runs.items; item += 16 * BRICK_THREADS) {
+            u32 into = item;
+            Offset<1> run = runs.take<1>(into);
+            u8 *address = corner + run.distance, *aligned = (u8 *)((u64)(address + into) & ~15ull);
+            i32 skipped = into - misalignment(address), start = portion.start(address) - skipped, end = portion.end(address) - skipped;
+            if ((run.missing_at & ends) || start >= 16 || end <= 0) continue;
+            Vector elements = *at<Vector>(first_place + run.place[0] + skipped);
+            if (start <= 0 && end >= 16) {
+                store_global_vector(aligned, elements);
+                continue;
+            }
+            UNROLL for (i32 i = 0; i < 16; i += sizeof(E)) {
+                if (i >= start && i < end) store_global((E *)(aligned + i), extract<E>(elements, i / sizeof(E)));
             }
         }
     }

@@ -1,192 +1,129 @@
-// Softmax or a norm by bricks, for rows that lie across memory. A few lanes take one row's
-// segment from the image into registers, and put its results back. The image is then written out.
-//
-// A row of several segments is read twice. The first launch MEASUREs each segment, `merge_segments`
-// makes one summary of them, and the last launch FINISHes.
-
-constexpr u32 N = per_vector<T>, EACH = 32;
-
-enum Stage : u32 { WHOLE, MEASURE, FINISH };
-
-#if IS_NORM
-typedef Moments Summary;
-#else
-typedef Mass Summary;
-#endif
+// Softmax or a norm by bricks; see across.hip. A few lanes take one row's segment from the image of x
+// into registers, and put its results into the image of y.
 
 // The grid's distances are in y, in x, among the rows and along them.
 struct RowsArguments {
-    Walk<2> walk;
+    Function function;
+    Grid grid;
+    Image x, y;
     Sides rows;
-    Summary *summaries;  // [row][segment], or [row] to FINISH
-    const Parameter *weight, *bias;  // or null
-    u64 segments;
     Length width;
-    u32 pitch, lanes;
-    Real scale_or_eps;
-    u32 centred;
-    Stage stage;
+    u32 x_step, y_step, lane_bits;
+
+    DEVICE u32 lanes() const { return 1 << lane_bits; }
 };
 
-// One lane's elements of a segment, in groups of N neighbours.
-struct Share {
-    const RowsArguments &arguments;
-    u32 start, first, width;
-    Real held[EACH];
-
-    // Visits what is held, present or not.
-    template <class Visit> DEVICE void for_each(Visit visit) {
-        UNROLL for (u32 group = 0; group < EACH; group += N) {
-            if (group * arguments.lanes >= arguments.width.whole) break;
-            UNROLL for (u32 i = 0; i < N; i++) visit(held[group + i]);
-        }
-    }
-
-    // Visits each group with its first column and how many it has. That is a constant for whole ones,
-    // whose accesses then need no branches.
-    template <class Visit> DEVICE void for_each_group(Visit visit) {
-        UNROLL for (u32 group = 0; group < EACH; group += N) {
-            u32 column = first + group * arguments.lanes;
-            if (column + N <= width) visit(held + group, column, N);
-            else if (column < width) visit(held + group, column, width - column);
-        }
-    }
-
-    DEVICE T *at(u32 column) const { return arguments.walk.image[0].at<T>(start + column * arguments.pitch); }
-
-    DEVICE void read(Real factor, Real absent) {
-        UNROLL for (u32 i = 0; i < EACH; i++) held[i] = absent;
-        for_each_group([&](Real *values, u32 column, u32 count) INLINE {
-            T elements[N];
-            UNROLL for (u32 i = 0; i < N; i++) elements[i] = *at(column + least(i, count - 1));
-            UNROLL for (u32 i = 0; i < N; i++) values[i] = i < count ? widen(elements[i]) * factor : absent;
-        });
-    }
-
-    // `finish(values, column, count)` makes a group's results.
-    template <class Finish> DEVICE void write(Finish finish) {
-        for_each_group([&](Real *values, u32 column, u32 count) INLINE {
-            finish(values, column, count);
-            UNROLL for (u32 i = 0; i < N; i++) {
-                if (i < count) *at(column + i) = narrow<T>(values[i]);
-            }
-        });
-    }
-
-#if IS_NORM
-    DEVICE Moments measure() {
-        read(1, 0);
-        if (arguments.stage == FINISH) return {};
-        auto sums_at = [&](Real scale, Real pivot) {
-            Sums sums = {0, 0};
-            for_each_group([&](const Real *values, u32, u32 count) INLINE {
-                Real deviations[N];
-                UNROLL for (u32 i = 0; i < N; i++) deviations[i] = i < count ? multiply_add(values[i], scale, -pivot) : 0;
-                add_to(sums, deviations);
-            });
-            return lane_sums(sums, arguments.lanes);
-        };
-        Sums first = {0, 0};
-        for_each([&](Real value) { first = {first.plain + value, multiply_add(value, value, first.squares)}; });
-        return settle((Real)1 / greatest(width, 1u), arguments.centred, lane_sums(first, arguments.lanes), sums_at);
-    }
-
-    DEVICE void finish(Moments, Moments row, u64 first_column) {
-        Real factor = inverse_root(row.variance + arguments.scale_or_eps * row.scale * row.scale), shift = -row.mean * factor;
-        write([&](Real *values, u32 column, u32 count) INLINE {
-            Real weights[N], biases[N];
-            auto load = [&](const Parameter *all, Real absent, Real *own) INLINE {
-                UNROLL for (u32 i = 0; i < N; i++) own[i] = absent;
-                if (!all) return;
-                all += first_column + column;
-                if (count == N && !misalignment(all)) {
-                    UNROLL for (u32 i = 0; i < N; i += per_vector<Parameter>) unpack<Parameter>(load_global_vector(all + i), own + i);
-                    return;
-                }
-                UNROLL for (u32 i = 0; i < N; i++) own[i] = widen(load_global(all + least(i, count - 1)));
-            };
-            load(arguments.weight, 1, weights), load(arguments.bias, -0.0f, biases);
-            UNROLL for (u32 i = 0; i < N; i++) {
-                values[i] = multiply_add(multiply_add(multiply_add(values[i], row.scale, -row.pivot), factor, shift), weights[i], biases[i]);
-            }
-        });
-    }
-#else
-    DEVICE Mass measure() {
-        read(arguments.scale_or_eps, -infinity());
-        Real largest = -infinity(), sum = 0;
-        for_each([&](Real value) { largest = larger(largest, value); });
-        largest = wave_largest(largest, arguments.lanes);
-        Real subtracted = baseline(largest);
-        for_each([&](Real &value) { sum += value = exponential(value - subtracted); });
-        return {largest, wave_sum(sum, arguments.lanes)};
-    }
-
-    DEVICE void finish(Mass own, Mass row, u64) {
-        Real factor = row.sum == 0 ? 0 : exponential(own.largest - baseline(row.largest)) / row.sum;
-        write([&](Real *values, u32, u32) INLINE {
-            UNROLL for (u32 i = 0; i < N; i++) values[i] *= factor;
-        });
-    }
-#endif
+struct alignas(16) TwoColumns {
+    Real weight[2], bias[2];
 };
 
-extern "C" __global__ void RESIDENT(BRICK_THREADS, 4) brick_rows(RowsArguments arguments) {
-    const Walk<2> &walk = arguments.walk;
-    const u32 lanes = arguments.lanes, lane = threadIdx.x & (lanes - 1), own_row = threadIdx.x / lanes;
-    make_lists(walk);
-    await_earlier_kernels();
-    for (u32 block = blockIdx.x; block < walk.grid.bricks; block += gridDim.x) {
-        __syncthreads();
-        // The second reading goes backwards, to start on what is still cached.
-        Corner<4> corner = walk.grid.locate<4>(arguments.stage == FINISH ? walk.grid.bricks - 1 - block : block);
-        walk.image[0].fill(corner.distance[1], corner.ends);
-        await_images();
-        KEEP_ROLLED for (u32 first = 0; first < arguments.rows.steps; first += BRICK_THREADS / lanes) {
-            Offset<1> offset = arguments.rows.at<1>(first + own_row);
-            u64 row = corner.distance[2] + offset.distance;
-            bool exists = first + own_row < arguments.rows.steps && !(offset.missing_at & corner.ends);
-            if (!wave_any(exists)) continue;
-            u32 start = walk.image[0].origin(corner.distance[1]) + offset.place[0];
-            Share share = {arguments, start, lane * N, exists ? arguments.width.at(corner.ends) : 0};
-            Summary own = share.measure();
-            if (!exists) continue;
-            if (arguments.stage == MEASURE) {
-                u64 segment = corner.distance[3];
-                divide(segment, arguments.width.whole);
-                if (lane == 0) store_global(arguments.summaries + (row * arguments.segments + segment), own);
-            } else {
-                share.finish(own, arguments.stage == FINISH ? load_global(arguments.summaries + row) : own, corner.distance[3]);
-            }
-        }
-        if (arguments.stage == MEASURE) continue;
-        __syncthreads();
-        for_each_chunk_of<T, N>(walk, corner, [&](const Chunk<N, 2> *chunk) {
-            Input<T, N> y;
-            y.fetch(walk, *chunk, 1);
-            store<T>(walk, *chunk, y.parts);
-        });
+// A lane's weights and biases. The gap keeps lanes in different banks.
+DEVICE TwoColumns *parameters_of(u32 lane) { return (TwoColumns *)brick_tables() + lane * (EACH / 2 + 1); }
+
+DEVICE void list_parameters(const RowsArguments &arguments, u64 first_column, u32 width) {
+    const Columns weights = arguments.function.weights.from(first_column), biases = arguments.function.biases.from(first_column);
+    KEEP_ROLLED for (u32 place = threadIdx.x; place < EACH * arguments.lanes(); place += BRICK_THREADS) {
+        u32 i = place >> arguments.lane_bits, column = least(place, width - 1);
+        TwoColumns &own = parameters_of(place & (arguments.lanes() - 1))[i / 2];
+        own.weight[i % 2] = weights[column], own.bias[i % 2] = biases[column];
     }
 }
 
-// A wave makes one summary of each `at_once` segments of a row.
-struct MergeArguments {
-    const Summary *from;
-    Summary *to;
-    u64 rows, width, segment_width, segments, at_once, groups, centred;
+// One lane's elements of a segment. The lanes take its columns in turn.
+struct Share {
+    const RowsArguments &arguments;
+    u32 lane, width;
+    Real held[EACH];
+
+    DEVICE bool has(u32 i) const { return is_sure(i) || i < (width + arguments.lanes() - 1 - lane) >> arguments.lane_bits; }
+
+    DEVICE void read(u32 start, u32 step) {
+        const Real factor = IS_NORM ? 1 : arguments.function.scale_or_eps, absent = IS_NORM ? 0 : -infinity();
+        start += lane * step, step <<= arguments.lane_bits;
+        UNROLL for (u32 i = 0; i < EACH; i++) held[i] = has(i) ? widen(*arguments.x.at<T>(start + i * step)) * factor : absent;
+    }
+
+    template <class E> DEVICE void write(u32 start, u32 step) const {
+        start += lane * step, step <<= arguments.lane_bits;
+        UNROLL for (u32 i = 0; i < EACH; i++) {
+            E result;
+            if constexpr (sizeof(E) == 2) result.bits = narrow_pair<E>(held[i & ~1], held[i | 1]) >> i % 2 * 16;
+            else result = held[i];
+            if (has(i)) *arguments.y.at<E>(start + i * step) = result;
+        }
+    }
+
+#if IS_NORM
+    DEVICE Moments measure(bool exists) const {
+        auto sums_of = [&](auto deviation) INLINE {
+            Sums sums = {0, 0};
+            UNROLL for (u32 i = 0; i < EACH; i++) sums = with_term(sums, deviation(i));
+            return lane_sums(exists ? sums : Sums{0, 0}, arguments.lanes());
+        };
+        auto sums_at = [&](Real scale, Real pivot) INLINE {
+            return sums_of([&](u32 i) INLINE { return has(i) ? multiply_add(held[i], scale, -pivot) : 0; });
+        };
+        return settle((Real)1 / width, arguments.function.centred, sums_of([&](u32 i) INLINE { return held[i]; }), sums_at);
+    }
+
+    DEVICE void finish(Finisher row) {
+        UNROLL for (u32 i = 0; i < EACH; i++) {
+            const TwoColumns &own = parameters_of(lane)[i / 2];
+            held[i] = multiply_add(row(held[i]), own.weight[i % 2], own.bias[i % 2]);
+        }
+    }
+#else
+    // Leaves the exponentials held.
+    DEVICE Mass measure(bool) {
+        Real largest = held[0], sum = 0;
+        UNROLL for (u32 i = 1; i < EACH; i++) largest = larger(largest, held[i]);
+        largest = wave_largest(largest, arguments.lanes());
+        UNROLL for (u32 i = 0; i < EACH; i++) sum += held[i] = exponential(held[i] - baseline(largest));
+        return {largest, wave_sum(sum, arguments.lanes())};
+    }
+
+    DEVICE void finish(Finisher row) {
+        UNROLL for (u32 i = 0; i < EACH; i++) held[i] = STAGE == FINISH ? row(held[i]) : held[i] * row.factor;
+    }
+#endif
 };
 
-extern "C" __global__ void __launch_bounds__(BRICK_THREADS) merge_segments(MergeArguments arguments) {
-    for_each_item(arguments.rows * arguments.groups * WAVE_SIZE, [&](u64 item) {
-        u64 row = item / WAVE_SIZE, first = divide(row, arguments.groups) * arguments.at_once;
-        u64 count = least(arguments.at_once, arguments.segments - first);
-        auto segment = [&](u64 i) { return load_global(arguments.from + (row * arguments.segments + first + i)); };
-#if IS_NORM
-        u64 width = least(count * arguments.segment_width, arguments.width - first * arguments.segment_width);
-        Summary merged = merge_moments(width, arguments.segment_width, count, arguments.centred, item % WAVE_SIZE, segment);
-#else
-        Summary merged = merge_masses(count, item % WAVE_SIZE, segment);
-#endif
-        if (item % WAVE_SIZE == 0) store_global(arguments.to + item / WAVE_SIZE, merged);
+DEVICE void take_rows(const RowsArguments &arguments, const Corner<4> &corner) {
+    const Function &function = arguments.function;
+    const u32 lane = threadIdx.x & (arguments.lanes() - 1), at_once = BRICK_THREADS >> arguments.lane_bits;
+    const u32 x_origin = arguments.x.origin(corner.distance[1]), y_origin = arguments.y.origin(corner.distance[0]);
+    Share share = {arguments, lane, arguments.width.at(corner.ends)};
+    KEEP_ROLLED for (u32 own = threadIdx.x >> arguments.lane_bits; wave_any(own < arguments.rows.steps); own += at_once) {
+        Offset<2> offset = arguments.rows.at<2>(own);
+        u64 row = corner.distance[2] + offset.distance;
+        bool exists = own < arguments.rows.steps && !(offset.missing_at & corner.ends);
+        Finisher finisher;
+        if (STAGE == FINISH && exists) finisher = function.finisher(row);
+        // A lane with no row still takes part in shuffles. It reads the start of shared memory.
+        share.read(exists ? x_origin + offset.place[0] : 0, exists ? arguments.x_step : 0);
+        if (STAGE == WHOLE) finisher = Finisher::of(share.measure(exists), function.scale_or_eps);
+        if (STAGE == MEASURE) {
+            Summary summary = share.measure(exists);
+            u64 segment = corner.distance[3];
+            divide(segment, arguments.width.whole);
+            if (exists && lane == 0) function.keep(row, segment, summary);
+        } else if (exists) {
+            share.finish(finisher);
+            share.write<T>(y_origin + offset.place[1], arguments.y_step);
+        }
+    }
+}
+
+extern "C" __global__ void RESIDENT(BRICK_THREADS, EACH > 16 ? 4 : 6) brick_rows(RowsArguments arguments) {
+    arguments.x.runs.make_list<1>();
+    if (STAGE != MEASURE && arguments.y.start != arguments.x.start) arguments.y.runs.make_list<1>(1);
+    // The second reading goes backwards, to start on what is still cached.
+    arguments.grid.for_each<4, STAGE == FINISH>(blockIdx.x, arguments.grid.bricks, gridDim.x, [&](const Corner<4> &corner) INLINE {
+        reloaded(arguments).x.fill(corner.distance[1], corner.ends);
+        if (IS_NORM && STAGE != MEASURE) list_parameters(arguments, corner.distance[3], arguments.width.at(corner.ends));
+        await_images();
+        take_rows(reloaded(arguments), corner);
+        __syncthreads();
+        if (STAGE != MEASURE) reloaded(arguments).y.drain<T>(corner.distance[0], corner.ends);
     });
 }

@@ -2,13 +2,10 @@
 // whose rows are short. A chunk is a part of one of the output's runs.
 //
 // A run may cover several axes. All but the slowest of them make a *period*, and a table for each input,
-// at the start of shared memory, says where the elements of a period lie in its image.
-//
-// Writing part of a 32-byte sector of memory makes the card read the rest. So where runs are not
-// aligned, neighbouring bricks overlap by a sector, and share out each run at a sector's boundary.
+// in shared memory, says where the elements of a period lie in its image.
 
 constexpr int IN_FLIGHT = 1;
-constexpr u32 TABLE_ENTRIES = BRICK_THREADS, SECTOR = 32;
+constexpr u32 TABLE_ENTRIES = BRICK_THREADS;
 
 struct Target {
     Runs runs;
@@ -16,7 +13,7 @@ struct Target {
     Divisor period;
     u32 period_pitch[3];
     u32 in_order;  // a bit for each input whose image has a run's elements side by side
-    u32 overlap;   // the bytes of a run that the next brick has too
+    u32 padding;
 };
 
 template <int Count> struct Walk {
@@ -35,7 +32,7 @@ template <int N, int Count> struct Chunk {
     DEVICE bool has(int i) const { return i >= begin && i < end; }
 };
 
-DEVICE u32 *table_of(int input) { return (u32 *)brick_memory() + input * TABLE_ENTRIES; }
+DEVICE u32 *table_of(int input) { return (u32 *)brick_tables() + input * TABLE_ENTRIES; }
 
 template <class E, int N> struct Input {
     static constexpr int PARTS = (N * sizeof(E) + 15) / 16;
@@ -79,30 +76,27 @@ template <class E, int N, int Count> DEVICE void store(const Walk<Count> &, cons
 // Once for each block. A barrier follows.
 template <int Count> DEVICE void make_lists(const Walk<Count> &walk) {
     walk.target.runs.template make_list<Count - 1>();
-    UNROLL for (int input = 0; input < Count - 1; input++) walk.image[input].runs.template make_list<1>();
-    if (walk.target.period.value == 1) return;
+    UNROLL for (int input = 0; input < Count - 1; input++) walk.image[input].runs.template make_list<1>(input + 1);
+    if (walk.target.period.value == 1 || threadIdx.x >= walk.target.period.value + 16) return;
     Offset<Count - 1> own = walk.target.within.template at<Count - 1>(threadIdx.x);
     UNROLL for (int input = 0; input < Count - 1; input++) table_of(input)[threadIdx.x] = own.place[input];
 }
 
 // Runs `body` on this thread's chunks of a brick whose images are full.
-template <class Output, int N, int Count, int Distances, class Body>
-DEVICE void for_each_chunk_of(const Walk<Count> &walk, const Corner<Distances> &corner, Body body) {
+template <class Output, int N, int Count, class Body>
+DEVICE void for_each_chunk_of(const Walk<Count> &walk, const Corner<Count> &corner, Body body) {
     const Target &target = walk.target;
-    const int length = target.runs.bytes.at(corner.ends) / sizeof(Output), last = target.runs.bytes.whole / sizeof(Output) - N;
-    const u32 start_mask = target.overlap && !(corner.ends >> BRICK_AXES & target.runs.bytes.bit) ? SECTOR - 1 : 0;
-    const u32 end_mask = target.overlap && !(corner.ends & target.runs.bytes.bit) ? SECTOR - 1 : 0;
-    const u32 own_bytes = length * sizeof(Output) - (end_mask ? target.overlap : 0);
+    const int last = target.runs.bytes.whole / sizeof(Output) - N;
+    const Portion portion = target.runs.portion(corner.ends);
     u8 *const first_address = target.runs.address + corner.distance[0];
     u32 origin[Count - 1];
     UNROLL for (int input = 0; input < Count - 1; input++) origin[input] = walk.image[input].origin(corner.distance[input + 1]);
-    KEEP_ROLLED for (u32 item = threadIdx.x; item < target.runs.items; item += BRICK_THREADS) {
-        u32 number = item, vector = target.runs.vectors.take(number);
-        Offset<Count - 1> run = target.runs.template listed<Count - 1>(number);
+    KEEP_ROLLED for (u32 item = 16 * threadIdx.x; item < 16 * target.runs.items; item += 16 * BRICK_THREADS) {
+        u32 into = item;
+        Offset<Count - 1> run = target.runs.template take<Count - 1>(into);
         u8 *address = first_address + run.distance;
-        u32 low = (u32)(u64)address;
-        int start = (-low & start_mask) / sizeof(Output), end = (own_bytes + (-(low + own_bytes) & end_mask)) / sizeof(Output);
-        int column = start + N * vector - (start_mask ? 0 : misalignment(address) / sizeof(Output) % N);
+        int start = portion.start(address) / sizeof(Output), end = portion.end(address) / sizeof(Output);
+        int column = start + into / (16 / N) - (portion.start_mask ? 0 : misalignment(address) / sizeof(Output) % N);
         if ((run.missing_at & corner.ends) || column >= end) continue;
         u32 inside = least(greatest(column, 0), last);
         Chunk<N, Count> chunk;
@@ -118,12 +112,9 @@ DEVICE void for_each_chunk_of(const Walk<Count> &walk, const Corner<Distances> &
 
 template <class Output, int N, int Count, class Body> DEVICE void for_each_chunk(const Walk<Count> &walk, Body body) {
     make_lists(walk);
-    await_earlier_kernels();
-    for (u32 brick = blockIdx.x; brick < walk.grid.bricks; brick += gridDim.x) {
-        __syncthreads();
-        Corner<Count> corner = walk.grid.template locate<Count>(brick);
-        UNROLL for (int input = 0; input < Count - 1; input++) walk.image[input].fill(corner.distance[input + 1], corner.ends);
+    walk.grid.template for_each<Count>(blockIdx.x, walk.grid.bricks, gridDim.x, [&](const Corner<Count> &corner) INLINE {
+        UNROLL for (int input = 0; input < Count - 1; input++) reloaded(walk).image[input].fill(corner.distance[input + 1], corner.ends);
         await_images();
-        for_each_chunk_of<Output, N>(walk, corner, body);
-    }
+        for_each_chunk_of<Output, N>(reloaded(walk), corner, body);
+    });
 }

@@ -60,6 +60,19 @@ template <class T> DEVICE void await_load(T &loaded) {
 #endif
 }
 
+// Takes what the kernel's argument starts with, inside a loop. Otherwise AMD's compiler loads all of it
+// ahead of the loop, and spills the scalar registers.
+template <class T> DEVICE const T &reloaded(const T &argument) {
+#if ON_AMD
+#if __has_builtin(__builtin_amdgcn_kernarg_segment_ptr)
+    auto address = __builtin_amdgcn_kernarg_segment_ptr();
+    asm volatile("" : "+s"(address));
+    return *(const T *)address;
+#endif
+#endif
+    return argument;
+}
+
 template <class E> DEVICE E extract(const Vector &vector, int i) {
     typedef typename Bits<sizeof(E)>::Type Word;
     int bit = i * 8 * sizeof(E);

@@ -9,9 +9,11 @@ struct alignas(2 * sizeof(Real)) Sums {
     Real plain, squares;
 };
 
+DEVICE Sums with_term(Sums sums, Real term) { return {sums.plain + term, multiply_add(term, term, sums.squares)}; }
+
 template <int N> DEVICE void add_to(Sums &sums, const Real (&values)[N]) {
     Sums part = {values[0], values[0] * values[0]};
-    UNROLL for (int i = 1; i < N; i++) part = {part.plain + values[i], multiply_add(values[i], values[i], part.squares)};
+    UNROLL for (int i = 1; i < N; i++) part = with_term(part, values[i]);
     sums = {sums.plain + part.plain, sums.squares + part.squares};
 }
 
@@ -36,7 +38,7 @@ constexpr Real SCALED_DOWN = sizeof(Real) == 4 ? 0x1p-80 : 0x1p-560;
 // Most rows are done at pivot 0. If the mean is large beside the deviation, the variance would
 // cancel, so the pivot moves to the mean and the pass is repeated; a constant row thus ends with
 // d = 0 exactly. If the squares overflow, the row is scaled down.
-template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred, Sums sums, Measure measure) {
+template <bool WholeBlock = false, class Measure> DEVICE Moments settle(Real inverse_count, bool centred, Sums sums, Measure measure) {
     // Below this, squares have lost bits to underflow and cannot show a constant row.
     constexpr Real TRUSTED_SQUARE = sizeof(Real) == 4 ? 1e-30 : 1e-280;
     constexpr int MOST_PASSES = 6;
@@ -48,8 +50,8 @@ template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred,
         bool finite = square < infinity();
         bool accurate = mean == 0 || (mean * mean <= (Real)0.625 * square && square >= TRUSTED_SQUARE);
         bool done = (finite ? accurate : moments.scale != 1) || pass == MOST_PASSES;
-        // Rows that share a wave repeat together; one that is done just measures the same again.
-        if (!wave_any(!done)) {
+        // Rows that share a wave, or the whole block, repeat together; one that is done just measures the same again.
+        if (!(WholeBlock ? __syncthreads_or(!done) : wave_any(!done))) {
             moments.mean = mean;
             moments.variance = finite ? greatest<Real>(multiply_add(-mean, mean, square), 0) : not_a_number();
             return moments;

@@ -9,6 +9,11 @@ struct Transfer {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
                      : : "r"((u32)__cvta_generic_to_shared(to)), "l"(from), "r"(present ? 16 : 0));
     }
+    // The same, but one that is not present leaves `to` alone, and must not be landed.
+    DEVICE void start_if(bool present, u8 *to, const void *from) {
+        asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16; }"
+                     : : "r"((u32)__cvta_generic_to_shared(to)), "l"(from), "r"((u32)present));
+    }
     DEVICE void land(u8 *) const {}
 };
 
@@ -31,6 +36,7 @@ struct Transfer {
         held = {};
         if (present) held = load_global_vector(from);
     }
+    DEVICE void start_if(bool present, u8 *to, const void *from) { start(to, from, present); }
     DEVICE void land(u8 *to) const { *(Vector *)to = held; }
 };
 

@@ -2,7 +2,7 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::{Norm, NormKind, Operand};
 use compute_core::{DType, Result};
 
-use super::brick_rows::{self, Function};
+use super::across::{self, Work};
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
@@ -34,10 +34,10 @@ struct Arguments {
     centred: u64,
 }
 
-fn takes_bricks(op: &Norm) -> bool {
+fn lies_across(op: &Norm) -> bool {
     let mut parameters = [op.weight(), op.bias()].into_iter().flatten();
     op.residual().is_none()
-        && brick_rows::is_quicker(op.x(), op.y())
+        && across::is_quicker(op.x(), op.y())
         && parameters.all(|it| it.layout().is_contiguous())
 }
 
@@ -50,7 +50,7 @@ pub(super) fn supports(op: &Norm) -> bool {
     ];
     let operands = [op.weight(), op.bias()].into_iter().flatten().chain(data);
     matches!(op.kind(), NormKind::Layer | NormKind::Rms)
-        && (rows::supports(operands, data.map(|operand| operand.layout())) || takes_bricks(op))
+        && (rows::supports(operands, data.map(|operand| operand.layout())) || lies_across(op))
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
@@ -75,14 +75,9 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         rows::readable(planner, op.x(), dtype, &mut x_copy)?,
         planner.output(op.y()),
     );
-    if takes_bricks(op) {
-        let function = Function::Norm {
-            eps: op.eps(),
-            centred: op.kind() == NormKind::Layer,
-            parameters: [weight, bias],
-            parameter_dtype,
-        };
-        return brick_rows::plan(planner, function, x, y);
+    if lies_across(op) {
+        let work = Work::norm(op, &x, parameter_dtype, [weight, bias]);
+        return across::plan(planner, work, x, y);
     }
     let residual = op
         .residual()
@@ -145,12 +140,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
 }
 
 pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
-    let in_bricks = brick_rows::module(DType::F32, Some(DType::F32));
-    [
-        rows::sample_modules(&FAMILY, true, abilities),
-        vec![in_bricks],
-    ]
-    .concat()
+    let across = across::sample_modules(DType::F32, Some(DType::F32));
+    [rows::sample_modules(&FAMILY, true, abilities), across].concat()
 }
 
 #[cfg(test)]

@@ -52,8 +52,8 @@ struct Arguments {
     set_bricks: u32,
     segment_bricks: u32,
     blocks: u32,
-    side_by_side: u32,
-    line_lanes: u32,
+    side_bits: u32,
+    line_bits: u32,
 }
 
 /// `starts` says where the `terms` of each result are, in `x`.
@@ -71,10 +71,10 @@ fn shape_brick(
 ) {
     let fits = |brick: &Brick| {
         let is_whole = reduced.iter().all(|&axis| brick.is_whole(axis));
-        brick.pitches(x).bytes <= brick::MOST_BYTES && (is_whole || brick.volume(kept) <= THREADS)
+        brick::after_tables(0) + brick.pitches(x).bytes <= brick::MOST_BYTES
+            && (is_whole || brick.volume(kept) <= THREADS)
     };
-    let usual = USUAL_BYTES;
-    let is_small = |brick: &Brick| 3 * brick.len() * x.size() <= 2 * usual;
+    let is_small = |brick: &Brick| 3 * brick.len() * x.size() <= 2 * USUAL_BYTES;
     while terms <= FEW_TERMS && brick.grow(reduced, fits) {}
     while terms <= FEW_TERMS
         && brick.span(y) < SPAN_OF_Y
@@ -170,7 +170,7 @@ pub(super) fn launch(
         x: brick.image(
             &x,
             &pitches,
-            0,
+            brick::after_tables(0),
             next_thread.map_or(0, |&axis| pitches.along[axis]),
         ),
         own_results: brick.sides(by_threads, &among_results, &[pitches]),
@@ -183,13 +183,14 @@ pub(super) fn launch(
         set_bricks: set_bricks as u32,
         segment_bricks: segment_bricks as u32,
         blocks: blocks as u32,
-        side_by_side: side_by_side as u32,
-        line_lanes: ((THREADS / side_by_side) >> brick.volume(&others).ilog2()).max(1) as u32,
+        side_bits: side_by_side.ilog2(),
+        line_bits: (THREADS / side_by_side)
+            .ilog2()
+            .saturating_sub(brick.volume(&others).ilog2()),
     };
     planner.launch(module, "reduce_bricks", blocks, THREADS as u32, &arguments);
     planner.share_memory(
-        pitches
-            .bytes
+        (brick::after_tables(0) + pitches.bytes)
             .max(arguments.x.start as usize + THREADS * PARTIAL_SIZE),
     );
     planner.start_early();

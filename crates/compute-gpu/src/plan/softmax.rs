@@ -2,7 +2,7 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::Softmax;
 use compute_core::{DType, Layout, MAX_RANK, Result};
 
-use super::brick_rows::{self, Function};
+use super::across::{self, Work};
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
@@ -34,14 +34,14 @@ fn queries(op: &Softmax) -> Result<(Layout, usize)> {
     Ok((Layout::new(0, shape, &strides[..shape.len()])?, count))
 }
 
-fn takes_bricks(op: &Softmax) -> bool {
-    op.mask().is_none() && !op.causal() && brick_rows::is_quicker(op.x(), op.y())
+fn lies_across(op: &Softmax) -> bool {
+    op.mask().is_none() && !op.causal() && across::is_quicker(op.x(), op.y())
 }
 
 pub(super) fn supports(op: &Softmax) -> bool {
     let operands = [op.x(), op.mask().unwrap_or(op.x()), op.y()];
     let [x, mask, y] = operands.map(|operand| operand.layout());
-    takes_bricks(op)
+    lies_across(op)
         || queries(op).is_ok_and(|(query, _)| rows::supports(operands, [x, mask, y, &query]))
 }
 
@@ -52,8 +52,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
         rows::readable(planner, op.x(), dtype, &mut x_copy)?,
         planner.output(op.y()),
     );
-    if takes_bricks(op) {
-        return brick_rows::plan(planner, Function::Softmax { scale: op.scale() }, x, y);
+    if lies_across(op) {
+        return across::plan(planner, Work::softmax(dtype, op.scale()), x, y);
     }
     let mask = op.mask().map_or(Ok(x), |mask| {
         rows::readable(planner, mask, mask.dtype(), &mut mask_copy)
@@ -96,10 +96,6 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
 }
 
 pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
-    let in_bricks = brick_rows::module(DType::BF16, None);
-    [
-        rows::sample_modules(&FAMILY, false, abilities),
-        vec![in_bricks],
-    ]
-    .concat()
+    let across = across::sample_modules(DType::BF16, None);
+    [rows::sample_modules(&FAMILY, false, abilities), across].concat()
 }

@@ -4,7 +4,6 @@ use compute_core::MAX_RANK;
 
 use super::layouts::{Image, Runs};
 use super::{Brick, Operand};
-use crate::plan::divisor::Divisor;
 
 /// The vectors of this many bytes are shuffled among themselves.
 const SHUFFLED: usize = 128;
@@ -15,8 +14,16 @@ pub(in crate::plan) struct Pitches {
     /// Those of the list of runs and of the image, which follows it.
     pub(in crate::plan) bytes: usize,
     list_bytes: usize,
-    run_axes: usize,
+    pub(in crate::plan) run_axes: usize,
     vectors: usize,
+}
+
+/// The corners that a block keeps at the start of its shared memory.
+const CORNERS_BYTES: usize = 8 * 48;
+
+/// Where lists and images can start, if the kernel has tables of so many bytes.
+pub(in crate::plan) fn after_tables(bytes: usize) -> usize {
+    (CORNERS_BYTES + bytes).next_multiple_of(SHUFFLED)
 }
 
 /// For the `Offset` of each run.
@@ -52,6 +59,31 @@ impl Brick {
         }
     }
 
+    /// Those that cover `covered` of the operand's axes, and are listed at `list`.
+    pub(super) fn runs(
+        &self,
+        operand: &Operand,
+        covered: usize,
+        vectors: usize,
+        list: usize,
+        images: &[Pitches],
+    ) -> Runs {
+        let (within, outside) = operand.order.split_at(covered);
+        let overlap = within.split_last().map_or(0, |(&slowest, period)| {
+            self.overlap[slowest] * self.volume(period) * operand.size
+        });
+        Runs {
+            address: operand.address,
+            vectors: vectors as u32,
+            inverse: (1u32 << 28).div_ceil(vectors as u32),
+            bytes: self.length(within, operand.size),
+            list: list as u32,
+            items: (self.volume(outside) * vectors) as u32,
+            overlap: overlap as u32,
+            sides: self.sides(outside, &operand.strides, images),
+        }
+    }
+
     /// The image at `start`, in which a wave's lanes will read places that are `lane_distance` apart.
     pub(in crate::plan) fn image(
         &self,
@@ -60,16 +92,8 @@ impl Brick {
         start: usize,
         lane_distance: usize,
     ) -> Image {
-        let (within, outside) = input.order.split_at(pitches.run_axes);
         Image {
-            runs: Runs {
-                address: input.address,
-                vectors: Divisor::new(pitches.vectors),
-                bytes: self.length(within, input.size),
-                list: start as u32,
-                items: (self.volume(outside) * pitches.vectors) as u32,
-                sides: self.sides(outside, &input.strides, &[*pitches]),
-            },
+            runs: self.runs(input, pitches.run_axes, pitches.vectors, start, &[*pitches]),
             start: (start + pitches.list_bytes) as u32,
             shuffle: lane_distance.max(SHUFFLED).ilog2() - 4,
         }

@@ -46,10 +46,12 @@ pub(in crate::plan) struct Sides {
 #[repr(C)]
 pub(super) struct Runs {
     pub(super) address: u64,
-    pub(super) vectors: Divisor,
+    pub(super) vectors: u32,
+    pub(super) inverse: u32,
     pub(super) bytes: Length,
     pub(super) list: u32,
     pub(super) items: u32,
+    pub(super) overlap: u32,
     pub(super) sides: Sides,
 }
 
@@ -69,7 +71,7 @@ pub(super) struct Target {
     pub(super) period: Divisor,
     pub(super) period_pitch: [u32; IMAGES],
     pub(super) in_order: u32,
-    pub(super) overlap: u32,
+    pub(super) padding: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

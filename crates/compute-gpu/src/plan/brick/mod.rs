@@ -6,7 +6,7 @@ mod walk;
 
 use bytemuck::Zeroable;
 use compute_core::{Layout, MAX_RANK};
-pub(super) use image::Pitches;
+pub(super) use image::{Pitches, after_tables};
 use layouts::Side;
 pub(super) use layouts::{Grid, Image, Length, Sides, Walk};
 use smallvec::SmallVec;

@@ -3,8 +3,8 @@
 use bytemuck::Zeroable;
 use smallvec::SmallVec;
 
-use super::image::list_bytes;
-use super::layouts::{IMAGES, Runs, Target, Walk};
+use super::image::{after_tables, list_bytes};
+use super::layouts::{IMAGES, Target, Walk};
 use super::{Brick, LONGEST_CHUNK, MOST_BYTES, Operand, Pitches, THREADS};
 use crate::plan::divisor::Divisor;
 
@@ -16,12 +16,14 @@ const LONG_RUN: usize = 256;
 const USUAL_BYTES: usize = 16 << 10;
 /// A brick grows further while some span has fewer bytes than this.
 const GOOD_SPAN: usize = 256;
+/// `Runs::take` is exact while their square is well below 2^28.
+const MOST_CHUNKS: usize = 8192;
 const SECTOR: usize = 32;
 /// What overlaps is read twice, so it must be a small part of a brick.
 const EXTENT_PER_OVERLAP: usize = 4;
 
 fn table_bytes(inputs: usize) -> usize {
-    inputs * THREADS * size_of::<u32>()
+    after_tables(inputs * THREADS * size_of::<u32>())
 }
 
 /// The walk over an output and its inputs, of `shape`, and the shared memory that it needs.
@@ -47,7 +49,9 @@ pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize)
     let size = operands
         .iter()
         .fold(1, |size, operand| operand.size.max(size));
-    let fits = |brick: &Brick| brick.walk_bytes(operands) <= MOST_BYTES;
+    let fits = |brick: &Brick| {
+        brick.len() <= MOST_CHUNKS * chunk && brick.walk_bytes(operands) <= MOST_BYTES
+    };
     brick.make_room_for_chunks(output);
     let is_small = |brick: &Brick| {
         let is_short = |&(it, times): &(&Operand, usize)| {
@@ -55,10 +59,10 @@ pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize)
         };
         3 * brick.len() * size <= 2 * USUAL_BYTES || weighted.iter().any(is_short)
     };
-    while is_small(&brick) && brick.len() < MOST_BYTES && brick.grow_shortest(&weighted, fits) {}
+    while is_small(&brick) && brick.grow_shortest(&weighted, fits) {}
     brick.balance(|brick| fits(brick) && brick.holds_chunks(output));
-    brick.overlap(output, fits);
-    brick.walk(operands, chunk, None)
+    brick.overlap(output, brick.target_axes(output), fits);
+    brick.walk(operands, chunk)
 }
 
 impl Brick {
@@ -71,8 +75,12 @@ impl Brick {
     }
 
     /// Lets bricks overlap where that spares them writing parts of sectors, if the result `fits`.
-    pub(in crate::plan) fn overlap(&mut self, output: &Operand, fits: impl Fn(&Self) -> bool) {
-        let covered = self.target_axes(output);
+    pub(in crate::plan) fn overlap(
+        &mut self,
+        output: &Operand,
+        covered: usize,
+        fits: impl Fn(&Self) -> bool,
+    ) {
         let Some((&axis, period)) = output.order[..covered].split_last() else {
             return;
         };
@@ -90,7 +98,7 @@ impl Brick {
     }
 
     /// The shared memory of [`Brick::walk`].
-    pub(in crate::plan) fn walk_bytes(&self, operands: &[Operand]) -> usize {
+    fn walk_bytes(&self, operands: &[Operand]) -> usize {
         let images: usize = operands[1..]
             .iter()
             .map(|input| self.pitches(input).bytes)
@@ -114,14 +122,7 @@ impl Brick {
         (0..self.run_axes(output)).take_while(lengthens).count()
     }
 
-    /// Its images are shuffled for the chunks' reads, unless an axis is named along which
-    /// neighbouring lanes read chunks too.
-    pub(in crate::plan) fn walk(
-        &self,
-        operands: &[Operand],
-        chunk: usize,
-        read_along: Option<usize>,
-    ) -> (Walk, usize) {
+    fn walk(&self, operands: &[Operand], chunk: usize) -> (Walk, usize) {
         let (output, inputs) = (&operands[0], &operands[1..]);
         let pitches: SmallVec<[_; IMAGES]> =
             inputs.iter().map(|input| self.pitches(input)).collect();
@@ -132,7 +133,7 @@ impl Brick {
             ..Zeroable::zeroed()
         };
         let mut start = self.first_image(output, inputs.len());
-        let axis = read_along.or(output.order.first().copied()).unwrap_or(0);
+        let axis = output.order.first().copied().unwrap_or(0);
         for ((image, input), pitches) in walk.image.iter_mut().zip(inputs).zip(&pitches) {
             *image = self.image(input, pitches, start, chunk * pitches.along[axis]);
             start += pitches.bytes;
@@ -148,7 +149,7 @@ impl Brick {
         chunk: usize,
     ) -> Target {
         let covered = self.target_axes(output);
-        let (within, outside) = output.order.split_at(covered);
+        let within = &output.order[..covered];
         let (slowest, period) = within
             .split_last()
             .map_or((None, within), |(last, rest)| (Some(*last), rest));
@@ -160,14 +161,7 @@ impl Brick {
         let in_order = inputs.iter().zip(images).map(is_in_order);
         let vectors = (lead + self.volume(within)).div_ceil(chunk);
         Target {
-            runs: Runs {
-                address: output.address,
-                vectors: Divisor::new(vectors),
-                list: table_bytes(inputs.len()) as u32,
-                items: (self.volume(outside) * vectors) as u32,
-                bytes: self.length(within, output.size),
-                sides: self.sides(outside, &output.strides, images),
-            },
+            runs: self.runs(output, covered, vectors, table_bytes(inputs.len()), images),
             within: self.sides(within, &output.strides, images),
             period: Divisor::new(self.volume(period)),
             period_pitch: std::array::from_fn(|input| {
@@ -177,9 +171,7 @@ impl Brick {
                     .map_or(0, |(image, axis)| image.along[axis] as u32)
             }),
             in_order: in_order.rev().fold(0, |bits, is| bits << 1 | u32::from(is)),
-            overlap: slowest.map_or(0, |axis| {
-                self.overlap[axis] * self.volume(period) * output.size
-            }) as u32,
+            padding: 0,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Ops on permuted, sliced and broadcast operands that are large enough to be taken by bricks.
+//! Ops on permuted, sliced and broadcast operands that are large enough to be taken by bricks or strips.
 
 use compute_core::op::{
     Binary, BinaryFunction, BinaryInPlace, Cast, Compare, Comparison, Norm, NormKind, Reduce,
@@ -65,15 +65,15 @@ impl Draws {
     }
 }
 
-/// Checks the ops that `make` gives, most of which must reach a module whose name has `wanted`.
+/// Checks the ops that `make` gives, until enough have reached a module whose name has `wanted`.
 fn check_many(
     gpus: &Gpus,
     wanted: &str,
     make: impl Fn(&mut Draws, DType, &[usize]) -> Result<Op>,
 ) -> Result<()> {
-    const CASES: usize = 60;
+    const ENOUGH: usize = 50;
     let (mut draws, mut reached) = (Draws(Rng::with_seed(11)), 0);
-    for part in 0..CASES {
+    for part in 0..3 * ENOUGH {
         let (shape, device) = (draws.shape(), gpus.turn(part));
         let op = make(&mut draws, [DType::BF16, DType::F32][part % 2], &shape)?;
         let needs = survey::needs(device, |stand_in| {
@@ -95,12 +95,21 @@ fn check_many(
         // Rounding makes ties, and a large mean makes a norm take more passes.
         let mean = [0.0, 0.0, 300.0][part % 3];
         check_with(device, op, |_, noise| mean + (noise * 8.0).round());
+        if reached == ENOUGH {
+            return Ok(());
+        }
     }
-    assert!(
-        3 * reached > 2 * CASES,
-        "only {reached} cases reached {wanted}"
-    );
-    Ok(())
+    panic!("only {reached} cases reached {wanted}")
+}
+
+fn softmax_or_norm(draws: &mut Draws, x: TensorSpec, y: TensorSpec) -> Result<Op> {
+    let parameter = TensorSpec::contiguous(x.dtype(), &x.shape()[x.shape().len() - 1..])?;
+    let weighted = |kind| Norm::new(kind, 1e-5, x, y)?.with_weight(parameter);
+    Ok(match draws.0.u8(..4) {
+        0 => weighted(NormKind::Layer)?.with_bias(parameter)?.into(),
+        1 => weighted(NormKind::Rms)?.into(),
+        _ => Softmax::new(x, y)?.with_scale(0.25)?.into(),
+    })
 }
 
 on_every_gpu! {
@@ -145,15 +154,20 @@ on_every_gpu! {
     fn softmax_and_norms_are_right(gpus) {
         check_many(gpus, "brick_rows", |draws, dtype, shape| {
             // One in four has rows of several segments.
-            let long = [draws.0.usize(2..30), draws.0.usize(1025..3000)];
+            let long = [draws.0.usize(2..6), draws.0.usize(2..6), draws.0.usize(1025..3000)];
             let shape = if draws.0.u8(..4) == 0 { &long } else { shape };
             let (x, y) = (draws.crossing(dtype, shape)?, draws.stored(dtype, shape)?);
-            let parameter = TensorSpec::contiguous(dtype, &shape[shape.len() - 1..])?;
-            Ok(match draws.0.u8(..4) {
-                0 => Norm::new(NormKind::Layer, 1e-5, x, y)?.with_weight(parameter)?.with_bias(parameter)?.into(),
-                1 => Norm::new(NormKind::Rms, 1e-5, x, y)?.with_weight(parameter)?.into(),
-                _ => Softmax::new(x, y)?.with_scale(0.25)?.into(),
-            })
+            softmax_or_norm(draws, x, y)
+        })
+    }
+
+    fn softmax_and_norms_of_rows_side_by_side_are_right(gpus) {
+        check_many(gpus, "strip_rows", |draws, dtype, _| {
+            let width = [3, 7, 16, 21, 100, 520, 1000, 2500][draws.0.usize(..8)];
+            let side_by_side = [16, 18, 17 + 3 * usize::from(dtype != DType::F32), 72][draws.0.usize(..4)];
+            let stored = Layout::contiguous(&[3000usize.div_ceil(width * side_by_side), width, side_by_side])?;
+            let x = TensorSpec::new(dtype, stored.transpose(1, 2)?);
+            softmax_or_norm(draws, x, x)
         })
     }
 
@@ -165,6 +179,24 @@ on_every_gpu! {
             check_buffers(gpus.turn(part), BinaryInPlace::new(BinaryFunction::Add, x, y)?, vec![values(x), values(y)]);
             let [x, y] = [x, y].map(|it| it.layout().transpose(0, 1).map(|layout| TensorSpec::new(dtype, layout)));
             check(gpus.turn(part), Softmax::new(x?, y?)?);
+        }
+        Ok(())
+    }
+
+    fn rows_side_by_side_keep_masked_and_huge_values_apart(gpus) {
+        for (part, width) in [5, 100, 2500].into_iter().enumerate() {
+            // No aligned word cuts across an odd number of 16-bit rows, so those are taken by bricks.
+            for (dtype, rows) in [(DType::F32, 416), (DType::BF16, 416), (DType::BF16, 417)] {
+                let x = TensorSpec::new(dtype, Layout::contiguous(&[width, rows])?.transpose(0, 1)?);
+                let values = |of_row: fn(usize, f64) -> f64| {
+                    let places = 0..width * rows;
+                    vec![encode(dtype, places.map(|place| of_row(place % rows % 4, (place % 89) as f64 - 44.0)))]
+                };
+                let scores = values(|row, value| if row == 0 || row == 1 && value > 0.0 { f64::NEG_INFINITY } else { value });
+                check_buffers(gpus.turn(part), Softmax::new(x, x)?, scores);
+                let terms = values(|row, value| [value, 1e30 * value, 7.0, 1e4 + value][row]);
+                check_buffers(gpus.turn(part + 1), Norm::new(NormKind::Layer, 1e-5, x, x)?, terms);
+            }
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Inputs in an output's buffer.
 
-use compute_dispatch::{Activation, Device, NormOptions, Result, SoftmaxOptions, Tensor};
+use compute_dispatch::{Activation, DType, Device, NormOptions, Result, SoftmaxOptions, Tensor};
 
 use crate::harness::{assert_close, open, wavy};
 
@@ -42,12 +42,16 @@ on_every_gpu! {
     }
 
     fn rows_across_memory_are_not_read_after_a_neighbour_has_written_them(device) {
-        let after = |device: &Device| {
-            let x = Tensor::from_slice(device, &wavy(64 * 1001, 1.0), &[64, 1001])?.t()?;
+        // The first is taken by strips, and the second by bricks.
+        for dtype in [DType::F32, DType::BF16] {
+            let new = || Tensor::from_slice(device, &wavy(64 * 1001, 1.0), &[64, 1001])?.cast(dtype)?.t();
+            let (x, scores, y) = (new()?, new()?, new()?);
+            x.softmax_into(SoftmaxOptions::new(), &scores)?;
+            scores.rms_norm_into(NormOptions::new(1e-5), &y)?;
             x.softmax_into(SoftmaxOptions::new(), &x)?;
-            x.rms_norm_into(NormOptions::new(1e-5), &x).map(|()| x)
-        };
-        assert_close(&after(device)?, &after(&open("reference"))?);
+            x.rms_norm_into(NormOptions::new(1e-5), &x)?;
+            assert_close(&x.cast(DType::F32)?, &y.cast(DType::F32)?);
+        }
         Ok(())
     }
 }
