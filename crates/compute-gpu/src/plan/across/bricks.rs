@@ -62,10 +62,7 @@ pub(super) struct Bricks {
 
 /// The lanes that share a segment, and the elements of each.
 fn lanes_of(segment: usize) -> (usize, usize) {
-    let lanes = segment
-        .div_ceil(MOST_EACH)
-        .next_power_of_two()
-        .min(MOST_LANES);
+    let lanes = segment.div_ceil(MOST_EACH).next_power_of_two();
     (lanes, segment.div_ceil(lanes).next_multiple_of(4))
 }
 
@@ -100,9 +97,11 @@ impl Bricks {
     pub(super) fn launch_whole(&self, planner: &mut Planner<'_>, work: &Work) -> bool {
         let width = self.width();
         let whole = (width <= MOST_EACH * MOST_LANES).then(|| self.brick(Stage::Whole, width));
-        let good = whole.filter(|&(_, span)| span >= LEAST_SPAN);
-        good.map(|(brick, _)| self.launch(planner, work, Stage::Whole, &brick))
-            .is_some()
+        let Some((brick, LEAST_SPAN..)) = whole else {
+            return false;
+        };
+        self.launch(planner, work, Stage::Whole, &brick);
+        true
     }
 
     pub(super) fn segment_width(&self) -> usize {
@@ -122,13 +121,20 @@ impl Bricks {
         self.shape.len() - 1
     }
 
+    /// The axes among the rows, from the finest in x.
+    fn others(&self) -> Axes {
+        (0..self.axis()).rev().collect()
+    }
+
     fn width(&self) -> usize {
         self.shape[self.axis()]
     }
 
-    /// Whether each result can take its element's place in the image of x.
-    fn lie_alike(&self) -> bool {
-        self.x.strides == self.y.strides && self.x.address % 16 == self.y.address % 16
+    /// y needs none if it is not written, or if each result can take its element's place in that of x.
+    fn images(&self, stage: Stage) -> usize {
+        let Self { x, y, .. } = self;
+        let lie_alike = x.strides == y.strides && x.address % 16 == y.address % 16;
+        1 + usize::from(stage != Stage::Measure && !lie_alike)
     }
 
     /// A brick with up to `most` elements of each row, and its shortest span.
@@ -138,12 +144,8 @@ impl Bricks {
             .div_ceil(width.div_ceil(most))
             .next_multiple_of(16)
             .min(width);
-        let both = [(x, 1), (y, 1)];
-        let imaged = &both[..if stage == Stage::Measure || self.lie_alike() {
-            1
-        } else {
-            2
-        }];
+        let operands = [(x, 1), (y, 1)];
+        let imaged = &operands[..self.images(stage)];
         let mut brick = Brick::new(&self.shape, &x.order);
         brick.extent[axis] = segment;
         let fits = |it: &Brick| {
@@ -163,9 +165,9 @@ impl Bricks {
                 || threads < THREADS
                 || shortest(it) < GOOD_SPAN
         };
-        let others: Axes = (0..axis).rev().collect();
-        while is_small(&brick) && (brick.grow_shortest(imaged, fits) || brick.grow(&others, fits)) {
-        }
+        let others = self.others();
+        let grow = |it: &mut Brick| it.grow_shortest(imaged, fits) || it.grow(&others, fits);
+        while is_small(&brick) && grow(&mut brick) {}
         brick.balance(|it| fits(it) && shortest(it) >= LEAST_SPAN);
         // In place, a brick would read rows that its neighbour has begun to write.
         if stage == Stage::Whole && x.address != y.address {
@@ -186,6 +188,19 @@ impl Bricks {
         good.unwrap_or_else(|| self.brick(stage, shortest)).0
     }
 
+    /// A wave lies along a row and across rows. This is the pitch at which more of its lanes share a bank.
+    fn crowding(&self, brick: &Brick, pitches: &Pitches) -> usize {
+        let lanes = lanes_of(brick.extent[self.axis()]).0;
+        let next_row = self.others().into_iter().find(|&it| brick.extent[it] > 1);
+        let across =
+            next_row.map(|it| (brick.extent[it].min(MOST_LANES / lanes), pitches.along[it]));
+        let both = across
+            .into_iter()
+            .chain([(lanes, pitches.along[self.axis()])]);
+        let crowded = both.filter(|&(_, pitch)| pitch >= 32).max();
+        crowded.map_or(0, |(_, pitch)| pitch)
+    }
+
     fn launch(
         &self,
         planner: &mut Planner<'_>,
@@ -193,37 +208,20 @@ impl Bricks {
         stage: Stage,
         brick: &Brick,
     ) -> Module {
-        let (axis, others) = (self.axis(), Axes::from_iter((0..self.axis()).rev()));
+        let (axis, others) = (self.axis(), self.others());
         let (lanes, mut each) = lanes_of(brick.extent[axis]);
         if stage != Stage::Whole {
             each = each.next_power_of_two();
         }
-        let next_row = others
-            .iter()
-            .copied()
-            .find(|&it| brick.extent[it] > 1)
-            .unwrap_or(axis);
-        // A wave's lanes lie along these two axes. The image is shuffled for the one that crowds more of them into a bank.
-        let in_wave = [
-            (lanes, axis),
-            ((MOST_LANES / lanes).min(brick.extent[next_row]), next_row),
-        ];
         let image = |operand, pitches: &Pitches, start| {
-            let apart = in_wave.map(|(threads, axis)| (threads, pitches.along[axis]));
-            let crowded = apart.into_iter().filter(|&(_, pitch)| pitch >= 32).max();
-            brick.image(
-                operand,
-                pitches,
-                start,
-                crowded.map_or(0, |(_, pitch)| pitch),
-            )
+            brick.image(operand, pitches, start, self.crowding(brick, pitches))
         };
         let pitches = [&self.x, &self.y].map(|operand| brick.pitches(operand));
         let x_start = first_image(lanes, each);
         let x_end = x_start + pitches[0].bytes;
-        let (y_start, bytes) = match stage == Stage::Measure || self.lie_alike() {
-            true => (x_start, x_end),
-            false => (x_end, x_end + pitches[1].bytes),
+        let (y_start, bytes) = match self.images(stage) {
+            1 => (x_start, x_end),
+            _ => (x_end, x_end + pitches[1].bytes),
         };
         let along_rows: Strides = std::array::from_fn(|it| (it == axis).into());
         let arguments = Arguments {

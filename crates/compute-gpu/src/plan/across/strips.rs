@@ -26,11 +26,13 @@ static FAMILY: Family<Parameters> = Family::new(
     &[SOURCE, nest::SOURCE, kernel_files!("strip_rows")],
 );
 
-/// Of a strip.
+/// A strip has so many rows at most, and so many bytes across at least.
 const MOST_ROWS: usize = 4;
 const LEAST_WORD: usize = 4;
 /// What a lane holds.
 const HELD_BYTES: usize = 128;
+/// A segment may lack any of a lane's columns, and more would leave no registers for saying which.
+const MOST_EACH_OF_SEGMENT: usize = 16;
 /// The threads that put a row together, which must be in one wave.
 const MOST_MEMBERS: usize = 32;
 const USUAL_THREADS: usize = 256;
@@ -94,9 +96,21 @@ impl<'a> Strips<'a> {
         HELD_BYTES / self.word
     }
 
-    /// Any of these may be absent, and more would leave no registers for saying which.
-    fn each_of_segment(&self) -> usize {
-        self.most_each().min(16)
+    /// The lanes of a segment, and the columns of each. With few strips, more lanes fill the block.
+    fn segment(&self, stage: Stage) -> [usize; 2] {
+        let usual = match stage {
+            Stage::Finish => FINISHING_LANES,
+            _ => MEASURING_LANES,
+        };
+        let filling = USUAL_THREADS / (self.nest.steps as usize).next_power_of_two();
+        [
+            filling.clamp(usual, self.most_lanes()),
+            self.most_each().min(MOST_EACH_OF_SEGMENT),
+        ]
+    }
+
+    fn most_lanes(&self) -> usize {
+        MOST_MEMBERS * self.rows()
     }
 
     /// Runs the rows in one piece, if a block can hold them.
@@ -105,7 +119,7 @@ impl<'a> Strips<'a> {
             1 => 1,
             lanes => lanes.next_power_of_two().max(self.rows()),
         };
-        let fits = lanes <= MOST_MEMBERS * self.rows();
+        let fits = lanes <= self.most_lanes();
         if fits {
             let each = self.all.width.div_ceil(lanes).next_multiple_of(4);
             self.launch(planner, work, Stage::Whole, [lanes, each]);
@@ -114,7 +128,7 @@ impl<'a> Strips<'a> {
     }
 
     pub(super) fn segment_width(&self) -> usize {
-        MEASURING_LANES * self.each_of_segment()
+        self.segment(Stage::Measure).iter().product()
     }
 
     pub(super) fn launch_segments(
@@ -123,12 +137,7 @@ impl<'a> Strips<'a> {
         work: &Work,
         stage: Stage,
     ) -> Module {
-        let lanes = if stage == Stage::Finish {
-            FINISHING_LANES
-        } else {
-            MEASURING_LANES
-        };
-        self.launch(planner, work, stage, [lanes, self.each_of_segment()])
+        self.launch(planner, work, stage, self.segment(stage))
     }
 
     fn launch(
@@ -138,7 +147,10 @@ impl<'a> Strips<'a> {
         stage: Stage,
         [lanes, each]: [usize; 2],
     ) -> Module {
-        let threads = (lanes * GOOD_SPAN / self.word).clamp(USUAL_THREADS, MOST_THREADS);
+        let threads = match stage {
+            Stage::Whole => (lanes * GOOD_SPAN / self.word).clamp(USUAL_THREADS, MOST_THREADS),
+            _ => USUAL_THREADS,
+        };
         let strips = threads / lanes;
         let sets = self.nest.steps.div_ceil(strips as u64);
         let blocks = sets * self.all.width.div_ceil(lanes * each) as u64;

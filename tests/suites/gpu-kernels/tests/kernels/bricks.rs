@@ -164,7 +164,7 @@ on_every_gpu! {
     fn softmax_and_norms_of_rows_side_by_side_are_right(gpus) {
         check_many(gpus, "strip_rows", |draws, dtype, _| {
             let width = [3, 7, 16, 21, 100, 520, 1000, 2500][draws.0.usize(..8)];
-            let side_by_side = [16, 18, 17 + 3 * usize::from(dtype != DType::F32), 72][draws.0.usize(..4)];
+            let side_by_side = [8, 16, 17, 18, 72][draws.0.usize(..5)];
             let stored = Layout::contiguous(&[3000usize.div_ceil(width * side_by_side), width, side_by_side])?;
             let x = TensorSpec::new(dtype, stored.transpose(1, 2)?);
             softmax_or_norm(draws, x, x)
