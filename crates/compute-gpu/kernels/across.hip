@@ -1,4 +1,4 @@
-// What brick_rows.hip and strip_rows.hip share: softmax or a norm of rows that lie across memory.
+// The stages of brick_rows.hip, and what passes between them.
 //
 // A row of several segments is read twice. The first launch MEASUREs each segment, `merge_segments`
 // makes one summary of them, and the last launch FINISHes.
@@ -38,23 +38,10 @@ struct alignas(8) Finisher {
 
 #endif
 
-// A weight or bias for each column. One that is absent has a step of 0, and is read all the same,
-// so that no load waits for a branch.
-struct Columns {
-    const u8 *address;
-    u32 step, absent;
-
-    DEVICE Columns from(u64 column) const { return {address + column * step, step, absent}; }
-    DEVICE Real operator[](u32 column) const {
-        Real stored = widen(load_global((const Parameter *)(address + (u64)column * step)));
-        return __uint_as_float(__float_as_uint(stored) & -(step != 0) | absent);
-    }
-};
-
 struct Function {
     Summary *summaries;  // [row][segment], or [row] to FINISH
     u64 segments;
-    Columns weights, biases;
+    const Parameter *weight, *bias;  // or null
     Real scale_or_eps;
     u32 centred;
 

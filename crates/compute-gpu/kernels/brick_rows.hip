@@ -21,11 +21,13 @@ struct alignas(16) TwoColumns {
 DEVICE TwoColumns *parameters_of(u32 lane) { return (TwoColumns *)brick_tables() + lane * (EACH / 2 + 1); }
 
 DEVICE void list_parameters(const RowsArguments &arguments, u64 first_column, u32 width) {
-    const Columns weights = arguments.function.weights.from(first_column), biases = arguments.function.biases.from(first_column);
+    const Function &function = arguments.function;
     KEEP_ROLLED for (u32 place = threadIdx.x; place < EACH * arguments.lanes(); place += BRICK_THREADS) {
-        u32 i = place >> arguments.lane_bits, column = least(place, width - 1);
+        u32 i = place >> arguments.lane_bits;
+        u64 column = first_column + least(place, width - 1);
         TwoColumns &own = parameters_of(place & (arguments.lanes() - 1))[i / 2];
-        own.weight[i % 2] = weights[column], own.bias[i % 2] = biases[column];
+        own.weight[i % 2] = function.weight ? widen(load_global(function.weight + column)) : 1;
+        own.bias[i % 2] = function.bias ? widen(load_global(function.bias + column)) : -0.0f;
     }
 }
 

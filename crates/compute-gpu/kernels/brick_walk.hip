@@ -12,8 +12,9 @@ struct Target {
     Sides within;  // the axes of a run
     Divisor period;
     u32 period_pitch[3];
-    u32 in_order;  // a bit for each input whose image has a run's elements side by side
-    u32 padding;
+    // In each input's image, a chunk whose phase is below this has its elements side by side, or is one element repeated.
+    u32 plain_below[3];
+    u32 repeats;  // a bit for each input of the second kind
 };
 
 template <int Count> struct Walk {
@@ -42,7 +43,11 @@ template <class E, int N> struct Input {
         const int input = which - 1;
         const Image &image = walk.image[input];
         const u32 place = chunk.place[input], first = place + chunk.phase * (u32)sizeof(E);
-        if (N * sizeof(E) >= 16 && (walk.target.in_order >> input & 1)) {
+        const bool is_plain = chunk.phase < walk.target.plain_below[input];
+        if (is_plain && (walk.target.repeats >> input & 1)) {
+            const E element = *image.at<E>(place);
+            gather([&](u32) { return element; });
+        } else if (is_plain && N * sizeof(E) >= 16) {
             u32 shift = first % 16;
             Vector stored[PARTS + 1];
             UNROLL for (int i = 0; i < PARTS; i++) parts[i] = stored[i] = *image.at<Vector>(first - shift + 16 * i);
@@ -50,15 +55,15 @@ template <class E, int N> struct Input {
             stored[PARTS] = *image.at<Vector>(first - shift + 16 * PARTS);
             UNROLL for (int i = 0; i < PARTS; i++) parts[i] = join<sizeof(E)>(stored[i], stored[i + 1], shift);
         } else if (walk.target.period.value == 1) {
-            gather(image, [&](u32 i) { return place + i * walk.target.period_pitch[input]; });
+            gather([&](u32 i) { return *image.at<E>(place + i * walk.target.period_pitch[input]); });
         } else {
-            gather(image, [&](u32 i) { return place + table_of(input)[chunk.phase + i]; });
+            gather([&](u32 i) { return *image.at<E>(place + table_of(input)[chunk.phase + i]); });
         }
     }
 
-    template <class Place> DEVICE void gather(const Image &image, Place place) {
+    template <class Element> DEVICE void gather(Element element) {
         UNROLL for (int i = 0; i < PARTS; i++) parts[i] = {};
-        UNROLL for (int i = 0; i < N; i++) insert<E>(parts[i / per_vector<E>], i % per_vector<E>, *image.at<E>(place(i)));
+        UNROLL for (int i = 0; i < N; i++) insert<E>(parts[i / per_vector<E>], i % per_vector<E>, element(i));
     }
 
     DEVICE Vector part(int i) const { return parts[i]; }

@@ -38,7 +38,7 @@ constexpr Real SCALED_DOWN = sizeof(Real) == 4 ? 0x1p-80 : 0x1p-560;
 // Most rows are done at pivot 0. If the mean is large beside the deviation, the variance would
 // cancel, so the pivot moves to the mean and the pass is repeated; a constant row thus ends with
 // d = 0 exactly. If the squares overflow, the row is scaled down.
-template <bool WholeBlock = false, class Measure> DEVICE Moments settle(Real inverse_count, bool centred, Sums sums, Measure measure) {
+template <class Measure> DEVICE Moments settle(Real inverse_count, bool centred, Sums sums, Measure measure) {
     // Below this, squares have lost bits to underflow and cannot show a constant row.
     constexpr Real TRUSTED_SQUARE = sizeof(Real) == 4 ? 1e-30 : 1e-280;
     constexpr int MOST_PASSES = 6;
@@ -50,8 +50,8 @@ template <bool WholeBlock = false, class Measure> DEVICE Moments settle(Real inv
         bool finite = square < infinity();
         bool accurate = mean == 0 || (mean * mean <= (Real)0.625 * square && square >= TRUSTED_SQUARE);
         bool done = (finite ? accurate : moments.scale != 1) || pass == MOST_PASSES;
-        // Rows that share a wave, or the whole block, repeat together; one that is done just measures the same again.
-        if (!(WholeBlock ? __syncthreads_or(!done) : wave_any(!done))) {
+        // Rows that share a wave repeat together; one that is done just measures the same again.
+        if (!wave_any(!done)) {
             moments.mean = mean;
             moments.variance = finite ? greatest<Real>(multiply_add(-mean, mean, square), 0) : not_a_number();
             return moments;

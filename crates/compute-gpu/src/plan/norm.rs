@@ -34,7 +34,7 @@ struct Arguments {
     centred: u64,
 }
 
-fn lies_across(op: &Norm) -> bool {
+fn takes_bricks(op: &Norm) -> bool {
     let mut parameters = [op.weight(), op.bias()].into_iter().flatten();
     op.residual().is_none()
         && across::is_quicker(op.x(), op.y())
@@ -50,7 +50,7 @@ pub(super) fn supports(op: &Norm) -> bool {
     ];
     let operands = [op.weight(), op.bias()].into_iter().flatten().chain(data);
     matches!(op.kind(), NormKind::Layer | NormKind::Rms)
-        && (rows::supports(operands, data.map(|operand| operand.layout())) || lies_across(op))
+        && (rows::supports(operands, data.map(|operand| operand.layout())) || takes_bricks(op))
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
@@ -75,8 +75,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
         rows::readable(planner, op.x(), dtype, &mut x_copy)?,
         planner.output(op.y()),
     );
-    if lies_across(op) {
-        let work = Work::norm(op, &x, parameter_dtype, [weight, bias]);
+    if takes_bricks(op) {
+        let work = Work::norm(op, parameter_dtype, [weight, bias]);
         return across::plan(planner, work, x, y);
     }
     let residual = op

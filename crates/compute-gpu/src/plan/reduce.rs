@@ -181,7 +181,7 @@ fn launch(planner: &mut Planner<'_>, reduction: Reduction, x: View, y: View) -> 
         );
         planner.start_early();
     };
-    let (partials, segments) = if reduce_columns::is_quicker(&x, &starts, &terms) {
+    let (partials, segments) = if reduce_columns::is_quicker(&x, [&starts, &results], &terms) {
         reduce_columns::launch(planner, arguments.results, &x, [&starts, &results], &terms)?
     } else if reduce_bricks::is_quicker(&x, &starts, &terms) {
         reduce_bricks::launch(

@@ -26,6 +26,8 @@ static FAMILY: Family<Parameters> = Family::new(
 const THREADS: usize = 256;
 /// With fewer terms for each, writing the results takes a large share of the time, and bricks do it better.
 const LEAST_TERMS: usize = 16;
+/// The same if the results lie in the order of the columns.
+const LEAST_TERMS_IN_ORDER: usize = 64;
 /// The strips of a block that has lanes: 256 bytes of each row.
 const SIDE_BY_SIDE: usize = 16;
 /// The terms that make a lane worth its share in adding up, and the most that keep its error small.
@@ -55,14 +57,18 @@ struct Arguments {
 }
 
 /// `starts` says where the `terms` of each result are, in `x`.
-pub(super) fn is_quicker(x: &View, starts: &Layout, terms: &Layout) -> bool {
+pub(super) fn is_quicker(x: &View, [starts, of_y]: [&Layout; 2], terms: &Layout) -> bool {
+    let least_terms = match of_y.split_last_axis().2 {
+        1 => LEAST_TERMS_IN_ORDER,
+        _ => LEAST_TERMS,
+    };
     let ((_, columns, step), size) = (starts.split_last_axis(), x.dtype.size());
     // Bytes would need more registers than a thread has.
     step == 1
         && size > 1
         && columns * size >= 16
         && terms.rank() == 1
-        && terms.len() >= LEAST_TERMS
+        && terms.len() >= least_terms
         && x.is_padded()
 }
 

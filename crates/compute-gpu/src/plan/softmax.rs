@@ -34,14 +34,14 @@ fn queries(op: &Softmax) -> Result<(Layout, usize)> {
     Ok((Layout::new(0, shape, &strides[..shape.len()])?, count))
 }
 
-fn lies_across(op: &Softmax) -> bool {
+fn takes_bricks(op: &Softmax) -> bool {
     op.mask().is_none() && !op.causal() && across::is_quicker(op.x(), op.y())
 }
 
 pub(super) fn supports(op: &Softmax) -> bool {
     let operands = [op.x(), op.mask().unwrap_or(op.x()), op.y()];
     let [x, mask, y] = operands.map(|operand| operand.layout());
-    lies_across(op)
+    takes_bricks(op)
         || queries(op).is_ok_and(|(query, _)| rows::supports(operands, [x, mask, y, &query]))
 }
 
@@ -52,7 +52,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
         rows::readable(planner, op.x(), dtype, &mut x_copy)?,
         planner.output(op.y()),
     );
-    if lies_across(op) {
+    if takes_bricks(op) {
         return across::plan(planner, Work::softmax(dtype, op.scale()), x, y);
     }
     let mask = op.mask().map_or(Ok(x), |mask| {

@@ -3,10 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 use compute_core::{DType, Layout, Result};
 
-use super::{Function, Rows, SOURCE, Stage, Work};
+use super::{Function, Stage, Work};
 use crate::plan::brick::{
     self, Axes, Brick, Grid, Image, Length, Operand, Pitches, Sides, Strides, THREADS,
 };
+use crate::plan::elementwise::in_memory_order;
 use crate::plan::module::{Family, parameters};
 use crate::plan::planner::View;
 use crate::plan::{Module, Planner};
@@ -18,8 +19,8 @@ parameters! {
 static FAMILY: Family<Parameters> = Family::new(
     "brick_rows",
     &[
-        SOURCE,
-        kernel_files!("shifted"),
+        "typedef Dtype<DTYPE>::Type T;\ntypedef float Real;\n",
+        kernel_files!("mass", "moments", "across", "shifted"),
         brick::SOURCE,
         kernel_files!("brick_rows"),
     ],
@@ -72,19 +73,22 @@ fn first_image(lanes: usize, each: usize) -> usize {
 }
 
 impl Bricks {
-    pub(super) fn new(planner: &Planner<'_>, rows: &Rows, views: [&View; 2]) -> Result<Self> {
-        let shape = [rows.starts[0].shape(), &[rows.width]].concat();
-        let operand = |which: usize| {
-            let strides = [rows.starts[which].strides(), &[rows.steps[which]]].concat();
-            let layout = Layout::new(rows.starts[which].offset(), &shape, &strides)?;
-            Result::Ok(Operand::new(views[which], &layout))
+    pub(super) fn new(planner: &Planner<'_>, x: &View, y: &View) -> Result<Self> {
+        let [(x_starts, width, x_step), (y_starts, _, y_step)] =
+            [x, y].map(|it| it.layout.split_last_axis());
+        let [x_starts, y_starts] = in_memory_order([x_starts, y_starts])?;
+        let shape = [x_starts.shape(), &[width]].concat();
+        let operand = |view: &View, starts: &Layout, step| {
+            let strides = [starts.strides(), &[step]].concat();
+            let layout = Layout::new(starts.offset(), &shape, &strides)?;
+            Result::Ok(Operand::new(view, &layout))
         };
-        let dense = rows.starts[0].to_contiguous();
+        let dense = x_starts.to_contiguous();
         // Two blocks should fit a compute unit, so that one computes while the other waits for memory.
         let half = planner.abilities().shared_memory as usize / 2 - 1024;
         Ok(Self {
-            x: operand(0)?,
-            y: operand(1)?,
+            x: operand(x, &x_starts, x_step)?,
+            y: operand(y, &y_starts, y_step)?,
             among_rows: std::array::from_fn(|it| {
                 dense.strides().get(it).map_or(0, |&it| it as i64)
             }),
@@ -104,20 +108,7 @@ impl Bricks {
         true
     }
 
-    pub(super) fn segment_width(&self) -> usize {
-        self.cut(Stage::Measure).extent[self.axis()]
-    }
-
-    pub(super) fn launch_segments(
-        &self,
-        planner: &mut Planner<'_>,
-        work: &Work,
-        stage: Stage,
-    ) -> Module {
-        self.launch(planner, work, stage, &self.cut(stage))
-    }
-
-    fn axis(&self) -> usize {
+    pub(super) fn axis(&self) -> usize {
         self.shape.len() - 1
     }
 
@@ -126,7 +117,7 @@ impl Bricks {
         (0..self.axis()).rev().collect()
     }
 
-    fn width(&self) -> usize {
+    pub(super) fn width(&self) -> usize {
         self.shape[self.axis()]
     }
 
@@ -146,7 +137,9 @@ impl Bricks {
             .min(width);
         let operands = [(x, 1), (y, 1)];
         let imaged = &operands[..self.images(stage)];
-        let mut brick = Brick::new(&self.shape, &x.order);
+        // Neighbouring blocks then finish each other's sectors of y while those are cached.
+        let followed = if stage == Stage::Measure { x } else { y };
+        let mut brick = Brick::new(&self.shape, &followed.order);
         brick.extent[axis] = segment;
         let fits = |it: &Brick| {
             let bytes: usize = imaged
@@ -178,7 +171,7 @@ impl Bricks {
     }
 
     /// The brick with the longest segments that leave good spans, or else with the shortest.
-    fn cut(&self, stage: Stage) -> Brick {
+    pub(super) fn cut(&self, stage: Stage) -> Brick {
         let [longer @ .., shortest] = match stage {
             Stage::Measure => MEASURED_SEGMENTS,
             _ => FINISHED_SEGMENTS,
@@ -201,7 +194,7 @@ impl Bricks {
         crowded.map_or(0, |(_, pitch)| pitch)
     }
 
-    fn launch(
+    pub(super) fn launch(
         &self,
         planner: &mut Planner<'_>,
         work: &Work,

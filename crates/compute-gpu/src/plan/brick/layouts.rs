@@ -70,8 +70,8 @@ pub(super) struct Target {
     pub(super) within: Sides,
     pub(super) period: Divisor,
     pub(super) period_pitch: [u32; IMAGES],
-    pub(super) in_order: u32,
-    pub(super) padding: u32,
+    pub(super) plain_below: [u32; IMAGES],
+    pub(super) repeats: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

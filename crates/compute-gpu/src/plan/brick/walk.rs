@@ -10,6 +10,7 @@ use crate::plan::divisor::Divisor;
 
 /// With a chunk after it, a period must fit a table.
 const LONGEST_PERIOD: usize = THREADS - 16;
+const LONG_PERIOD: usize = 64;
 /// A run this long gains less from another axis than its table costs.
 const LONG_RUN: usize = 256;
 /// Enough of the widest operand to keep the threads of a block busy.
@@ -154,11 +155,25 @@ impl Brick {
             .split_last()
             .map_or((None, within), |(last, rest)| (Some(*last), rest));
         let lead = (self.lead(output, covered, 16) / output.size).min(chunk - 1);
-        let is_in_order = |(input, image): (&Operand, &Pitches)| {
-            let place = |count: usize| input.size * self.volume(&within[..count]);
-            (0..covered).all(|count| image.along[within[count]] == place(count))
-        };
-        let in_order = inputs.iter().zip(images).map(is_in_order);
+        let (mut plain_below, mut repeats) = ([0; IMAGES], 0);
+        for (which, (input, image)) in inputs.iter().zip(images).enumerate() {
+            let is_repeated = within.first().is_some_and(|&axis| image.along[axis] == 0);
+            let step = if is_repeated { 0 } else { input.size };
+            let is_even =
+                |&count: &usize| image.along[within[count]] == step * self.volume(&within[..count]);
+            repeats |= u32::from(is_repeated) << which;
+            plain_below[which] = match (0..covered).take_while(is_even).count() {
+                even if even == covered => u32::MAX,
+                // Few chunks then cross from one period to the next, or none.
+                even if even + 1 == covered
+                    && (self.volume(period) >= LONG_PERIOD
+                        || lead == 0 && self.volume(period).is_multiple_of(chunk)) =>
+                {
+                    (self.volume(period) + 1 - chunk) as u32
+                }
+                _ => 0,
+            };
+        }
         let vectors = (lead + self.volume(within)).div_ceil(chunk);
         Target {
             runs: self.runs(output, covered, vectors, table_bytes(inputs.len()), images),
@@ -170,8 +185,8 @@ impl Brick {
                     .zip(slowest)
                     .map_or(0, |(image, axis)| image.along[axis] as u32)
             }),
-            in_order: in_order.rev().fold(0, |bits, is| bits << 1 | u32::from(is)),
-            padding: 0,
+            plain_below,
+            repeats,
         }
     }
 }

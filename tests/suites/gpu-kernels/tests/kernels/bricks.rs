@@ -1,4 +1,4 @@
-//! Ops on permuted, sliced and broadcast operands that are large enough to be taken by bricks or strips.
+//! Ops on permuted, sliced and broadcast operands that are large enough to be taken by bricks.
 
 use compute_core::op::{
     Binary, BinaryFunction, BinaryInPlace, Cast, Compare, Comparison, Norm, NormKind, Reduce,
@@ -162,12 +162,19 @@ on_every_gpu! {
     }
 
     fn softmax_and_norms_of_rows_side_by_side_are_right(gpus) {
-        check_many(gpus, "strip_rows", |draws, dtype, _| {
+        check_many(gpus, "brick_rows", |draws, dtype, _| {
             let width = [3, 7, 16, 21, 100, 520, 1000, 2500][draws.0.usize(..8)];
             let side_by_side = [8, 16, 17, 18, 72][draws.0.usize(..5)];
             let stored = Layout::contiguous(&[3000usize.div_ceil(width * side_by_side), width, side_by_side])?;
             let x = TensorSpec::new(dtype, stored.transpose(1, 2)?);
             softmax_or_norm(draws, x, x)
+        })
+    }
+
+    fn softmax_and_norms_of_very_short_rows_are_right(gpus) {
+        check_many(gpus, "brick_rows", |draws, dtype, _| {
+            let x = at_offset(dtype, draws.0.usize(..3), &[draws.0.usize(1024..3000), draws.0.usize(2..=16)])?;
+            softmax_or_norm(draws, x, TensorSpec::contiguous(dtype, x.shape())?)
         })
     }
 
@@ -185,8 +192,7 @@ on_every_gpu! {
 
     fn rows_side_by_side_keep_masked_and_huge_values_apart(gpus) {
         for (part, width) in [5, 100, 2500].into_iter().enumerate() {
-            // No aligned word cuts across an odd number of 16-bit rows, so those are taken by bricks.
-            for (dtype, rows) in [(DType::F32, 416), (DType::BF16, 416), (DType::BF16, 417)] {
+            for (dtype, rows) in [(DType::F32, 416), (DType::BF16, 417)] {
                 let x = TensorSpec::new(dtype, Layout::contiguous(&[width, rows])?.transpose(0, 1)?);
                 let values = |of_row: fn(usize, f64) -> f64| {
                     let places = 0..width * rows;

@@ -42,7 +42,6 @@ on_every_gpu! {
     }
 
     fn rows_across_memory_are_not_read_after_a_neighbour_has_written_them(device) {
-        // The first is taken by strips, and the second by bricks.
         for dtype in [DType::F32, DType::BF16] {
             let new = || Tensor::from_slice(device, &wavy(64 * 1001, 1.0), &[64, 1001])?.cast(dtype)?.t();
             let (x, scores, y) = (new()?, new()?, new()?);
