@@ -1,4 +1,4 @@
-// Softmax or a norm by bricks; see across.hip. A few lanes take one row's segment from the image of x
+// Softmax or a norm by bricks; see row_stages.hip. A few lanes take one row's segment from the image of x
 // into registers, and put its results into the image of y.
 
 // The grid's distances are in y, in x, among the rows and along them.

@@ -57,7 +57,8 @@ template <int Code> struct Value {
 #define GATED(to, dtype, name, a, b) COMPUTE(to, dtype, v##b[i] * unary_##name<TYPE(dtype)>(v##a[i], (Value<dtype>::Real)0, (Value<dtype>::Real)0))
 #define STORE(from, dtype, operand) store<TYPE(dtype)>(walk, *chunk, v##from.part, operand);
 
-extern "C" __global__ void __launch_bounds__(256) fused(FusedArguments arguments) {
+// A fifth block speeds up an Adam step in f32 by 6% on an H100. More operands or elements would spill.
+extern "C" __global__ void RESIDENT(256, N == 4 && OPERANDS <= 7 ? 5 : 0) fused(FusedArguments arguments) {
     const Walk<OPERANDS> &walk = arguments.walk;
     for_each_chunk<TYPE(FIRST_OUTPUT), N>(walk, [&](const Chunk<N, OPERANDS> *chunk) INLINE { STEPS });
 }

@@ -7,10 +7,10 @@ macro_rules! kernel_files {
     };
 }
 
-mod across;
 mod attention;
 mod binary;
 mod brick;
+mod brick_rows;
 mod cache_write;
 mod cast;
 mod compare;

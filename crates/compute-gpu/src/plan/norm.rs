@@ -2,7 +2,7 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::{Norm, NormKind, Operand};
 use compute_core::{DType, Result};
 
-use super::across::{self, Work};
+use super::brick_rows::{self, Work};
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
@@ -37,7 +37,7 @@ struct Arguments {
 fn takes_bricks(op: &Norm) -> bool {
     let mut parameters = [op.weight(), op.bias()].into_iter().flatten();
     op.residual().is_none()
-        && across::is_quicker(op.x(), op.y())
+        && brick_rows::is_quicker(op.x(), op.y())
         && parameters.all(|it| it.layout().is_contiguous())
 }
 
@@ -77,7 +77,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
     );
     if takes_bricks(op) {
         let work = Work::norm(op, parameter_dtype, [weight, bias]);
-        return across::plan(planner, work, x, y);
+        return brick_rows::plan(planner, work, x, y);
     }
     let residual = op
         .residual()
@@ -140,8 +140,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Norm) -> Result<()> {
 }
 
 pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
-    let across = across::sample_modules(DType::F32, Some(DType::F32));
-    [rows::sample_modules(&FAMILY, true, abilities), across].concat()
+    let in_bricks = brick_rows::sample_modules(DType::F32, Some(DType::F32));
+    [rows::sample_modules(&FAMILY, true, abilities), in_bricks].concat()
 }
 
 #[cfg(test)]

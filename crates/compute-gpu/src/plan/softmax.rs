@@ -2,7 +2,7 @@ use bytemuck::{Pod, Zeroable};
 use compute_core::op::Softmax;
 use compute_core::{DType, Layout, MAX_RANK, Result};
 
-use super::across::{self, Work};
+use super::brick_rows::{self, Work};
 use super::module::{Family, scalar};
 use super::rows::{self, Alignment, Class, RowAxes, Rows, Stream};
 use super::{Module, Planner};
@@ -35,7 +35,7 @@ fn queries(op: &Softmax) -> Result<(Layout, usize)> {
 }
 
 fn takes_bricks(op: &Softmax) -> bool {
-    op.mask().is_none() && !op.causal() && across::is_quicker(op.x(), op.y())
+    op.mask().is_none() && !op.causal() && brick_rows::is_quicker(op.x(), op.y())
 }
 
 pub(super) fn supports(op: &Softmax) -> bool {
@@ -53,7 +53,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
         planner.output(op.y()),
     );
     if takes_bricks(op) {
-        return across::plan(planner, Work::softmax(dtype, op.scale()), x, y);
+        return brick_rows::plan(planner, Work::softmax(dtype, op.scale()), x, y);
     }
     let mask = op.mask().map_or(Ok(x), |mask| {
         rows::readable(planner, mask, mask.dtype(), &mut mask_copy)
@@ -96,6 +96,6 @@ pub(super) fn plan(planner: &mut Planner<'_>, op: &Softmax) -> Result<()> {
 }
 
 pub(super) fn sample_modules(abilities: &Abilities) -> Vec<Module> {
-    let across = across::sample_modules(DType::BF16, None);
-    [rows::sample_modules(&FAMILY, false, abilities), across].concat()
+    let in_bricks = brick_rows::sample_modules(DType::BF16, None);
+    [rows::sample_modules(&FAMILY, false, abilities), in_bricks].concat()
 }

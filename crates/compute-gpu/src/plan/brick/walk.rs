@@ -10,13 +10,17 @@ use crate::plan::divisor::Divisor;
 
 /// With a chunk after it, a period must fit a table.
 const LONGEST_PERIOD: usize = THREADS - 16;
-const LONG_PERIOD: usize = 64;
+/// Few chunks cross from one period of this length to the next.
+const LONG_PERIOD: usize = 128;
 /// A run this long gains less from another axis than its table costs.
 const LONG_RUN: usize = 256;
 /// Enough of the widest operand to keep the threads of a block busy.
 const USUAL_BYTES: usize = 16 << 10;
 /// A brick grows further while some span has fewer bytes than this.
 const GOOD_SPAN: usize = 256;
+/// A larger brick leaves a compute unit too few blocks, so only spans below `FAIR_SPAN` justify it.
+const LARGE_BYTES: usize = 35 << 10;
+const FAIR_SPAN: usize = 64;
 /// `Runs::take` is exact while their square is well below 2^28.
 const MOST_CHUNKS: usize = 8192;
 const SECTOR: usize = 32;
@@ -50,17 +54,28 @@ pub(in crate::plan) fn walk(shape: &[usize], operands: &[Operand], chunk: usize)
     let size = operands
         .iter()
         .fold(1, |size, operand| operand.size.max(size));
-    let fits = |brick: &Brick| {
-        brick.len() <= MOST_CHUNKS * chunk && brick.walk_bytes(operands) <= MOST_BYTES
+    let fits_in = |brick: &Brick, room| {
+        brick.len() <= MOST_CHUNKS * chunk && brick.walk_bytes(operands) <= room
+    };
+    let fits = |brick: &Brick| fits_in(brick, MOST_BYTES);
+    let has_span_below = |brick: &Brick, span: usize| {
+        let is_short =
+            |&(it, times): &(&Operand, usize)| brick.span(it) * times < span.min(len(it) * it.size);
+        weighted.iter().any(is_short)
+    };
+    let is_small = |brick: &Brick| {
+        3 * brick.len() * size <= 2 * USUAL_BYTES || has_span_below(brick, GOOD_SPAN)
+    };
+    let grow = |brick: &mut Brick| {
+        let room = if has_span_below(brick, FAIR_SPAN) {
+            MOST_BYTES
+        } else {
+            LARGE_BYTES
+        };
+        brick.grow_shortest(&weighted, |it| fits_in(it, room))
     };
     brick.make_room_for_chunks(output);
-    let is_small = |brick: &Brick| {
-        let is_short = |&(it, times): &(&Operand, usize)| {
-            brick.span(it) * times < GOOD_SPAN.min(len(it) * it.size)
-        };
-        3 * brick.len() * size <= 2 * USUAL_BYTES || weighted.iter().any(is_short)
-    };
-    while is_small(&brick) && brick.grow_shortest(&weighted, fits) {}
+    while is_small(&brick) && grow(&mut brick) {}
     brick.balance(|brick| fits(brick) && brick.holds_chunks(output));
     brick.overlap(output, brick.target_axes(output), fits);
     brick.walk(operands, chunk)
@@ -142,6 +157,26 @@ impl Brick {
         (walk, start)
     }
 
+    /// The phases at which a chunk's elements lie `step` bytes apart in an image.
+    fn plain_below(
+        &self,
+        run: &[usize],
+        image: &Pitches,
+        step: usize,
+        [chunk, lead]: [usize; 2],
+    ) -> u32 {
+        let is_even = |&count: &usize| image.along[run[count]] == step * self.volume(&run[..count]);
+        let even_axes = (0..run.len()).take_while(is_even).count();
+        let period = self.volume(&run[..even_axes]);
+        // A wave with one chunk that crosses periods takes both ways.
+        let seldom_crosses = period >= LONG_PERIOD || lead == 0 && period.is_multiple_of(chunk);
+        match run.len() - even_axes {
+            0 => u32::MAX,
+            1 if seldom_crosses => (period + 1 - chunk) as u32,
+            _ => 0,
+        }
+    }
+
     fn target(
         &self,
         output: &Operand,
@@ -159,20 +194,8 @@ impl Brick {
         for (which, (input, image)) in inputs.iter().zip(images).enumerate() {
             let is_repeated = within.first().is_some_and(|&axis| image.along[axis] == 0);
             let step = if is_repeated { 0 } else { input.size };
-            let is_even =
-                |&count: &usize| image.along[within[count]] == step * self.volume(&within[..count]);
             repeats |= u32::from(is_repeated) << which;
-            plain_below[which] = match (0..covered).take_while(is_even).count() {
-                even if even == covered => u32::MAX,
-                // Few chunks then cross from one period to the next, or none.
-                even if even + 1 == covered
-                    && (self.volume(period) >= LONG_PERIOD
-                        || lead == 0 && self.volume(period).is_multiple_of(chunk)) =>
-                {
-                    (self.volume(period) + 1 - chunk) as u32
-                }
-                _ => 0,
-            };
+            plain_below[which] = self.plain_below(within, image, step, [chunk, lead]);
         }
         let vectors = (lead + self.volume(within)).div_ceil(chunk);
         Target {

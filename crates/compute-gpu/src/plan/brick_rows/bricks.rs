@@ -1,4 +1,4 @@
-//! Softmax and norms in the words of `brick_rows.hip`.
+//! The brick of each stage, and its launch of `brick_rows.hip`.
 
 use bytemuck::{Pod, Zeroable};
 use compute_core::{DType, Layout, Result};
@@ -20,7 +20,7 @@ static FAMILY: Family<Parameters> = Family::new(
     "brick_rows",
     &[
         "typedef Dtype<DTYPE>::Type T;\ntypedef float Real;\n",
-        kernel_files!("mass", "moments", "across", "shifted"),
+        kernel_files!("mass", "moments", "row_stages", "shifted"),
         brick::SOURCE,
         kernel_files!("brick_rows"),
     ],
@@ -29,14 +29,15 @@ static FAMILY: Family<Parameters> = Family::new(
 /// The most elements of one lane, and the most lanes of a row.
 const MOST_EACH: usize = 32;
 const MOST_LANES: usize = 32;
-const USUAL_BYTES: usize = 16 << 10;
+const USUAL_BYTES: usize = 32 << 10;
 /// A brick grows past the usual size until its spans have `GOOD_SPAN` bytes. With less than
 /// `LEAST_SPAN`, it is quicker to read the rows twice, in segments.
 const GOOD_SPAN: usize = 128;
+const FAIR_SPAN: usize = 64;
 const LEAST_SPAN: usize = 32;
 /// The segments to try in turn. Each that is measured costs a summary, so those are longer.
-const MEASURED_SEGMENTS: [usize; 3] = [512, 256, 64];
-const FINISHED_SEGMENTS: [usize; 3] = [64, 32, 16];
+const MEASURED_SEGMENTS: [usize; 3] = [256, 128, 64];
+const FINISHED_SEGMENTS: [usize; 3] = [128, 32, 16];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -57,8 +58,8 @@ pub(super) struct Bricks {
     y: Operand,
     /// Numbers the rows.
     among_rows: Strides,
-    /// The shared memory for a block's images.
-    room: usize,
+    /// The shared memory for a block's images: as a rule, and to get spans of `FAIR_SPAN` bytes.
+    rooms: [usize; 2],
 }
 
 /// The lanes that share a segment, and the elements of each.
@@ -84,15 +85,17 @@ impl Bricks {
             Result::Ok(Operand::new(view, &layout))
         };
         let dense = x_starts.to_contiguous();
-        // Two blocks should fit a compute unit, so that one computes while the other waits for memory.
-        let half = planner.abilities().shared_memory as usize / 2 - 1024;
+        // Several blocks should fit a compute unit, so that some compute while others wait for memory.
+        let share = |blocks: usize| planner.abilities().shared_memory as usize / blocks - 1024;
+        let room =
+            |blocks| share(blocks).max(brick::MOST_BYTES) - first_image(MOST_LANES, MOST_EACH);
         Ok(Self {
             x: operand(x, &x_starts, x_step)?,
             y: operand(y, &y_starts, y_step)?,
             among_rows: std::array::from_fn(|it| {
                 dense.strides().get(it).map_or(0, |&it| it as i64)
             }),
-            room: half.max(brick::MOST_BYTES) - first_image(MOST_LANES, MOST_EACH),
+            rooms: [3, 2].map(room),
             shape,
         })
     }
@@ -141,13 +144,11 @@ impl Bricks {
         let followed = if stage == Stage::Measure { x } else { y };
         let mut brick = Brick::new(&self.shape, &followed.order);
         brick.extent[axis] = segment;
-        let fits = |it: &Brick| {
-            let bytes: usize = imaged
-                .iter()
-                .map(|(operand, _)| it.pitches(operand).bytes)
-                .sum();
-            it.extent[axis] == segment && bytes <= self.room
+        let fits_in = |it: &Brick, room| {
+            let bytes = imaged.iter().map(|(operand, _)| it.pitches(operand).bytes);
+            it.extent[axis] == segment && bytes.sum::<usize>() <= room
         };
+        let fits = |it: &Brick| fits_in(it, self.rooms[1]);
         let shortest = |it: &Brick| {
             let spans = imaged.iter().map(|(operand, _)| it.span(operand));
             spans.min().filter(|_| fits(it)).unwrap_or(0)
@@ -159,7 +160,11 @@ impl Bricks {
                 || shortest(it) < GOOD_SPAN
         };
         let others = self.others();
-        let grow = |it: &mut Brick| it.grow_shortest(imaged, fits) || it.grow(&others, fits);
+        let grow = |it: &mut Brick| {
+            let room = self.rooms[usize::from(shortest(it) < FAIR_SPAN)];
+            let fits = |it: &Brick| fits_in(it, room);
+            it.grow_shortest(imaged, fits) || it.grow(&others, fits)
+        };
         while is_small(&brick) && grow(&mut brick) {}
         brick.balance(|it| fits(it) && shortest(it) >= LEAST_SPAN);
         // In place, a brick would read rows that its neighbour has begun to write.

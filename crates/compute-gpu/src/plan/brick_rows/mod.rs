@@ -1,4 +1,4 @@
-//! Softmax and norms of rows that lie across memory or are very short, in the words of `across.hip`.
+//! Softmax and norms of rows that lie across memory or are very short, in the words of `row_stages.hip`.
 
 mod bricks;
 
@@ -12,10 +12,11 @@ use super::planner::View;
 use super::{Module, Planner};
 use crate::driver::DevicePtr;
 
-/// From this width on, a copy of one operand and then `rows.hip` is as quick.
-const LONG_ROW: usize = 256;
-/// The widest contiguous row that bricks take.
+/// Past this width, a copy of one operand and then `rows.hip` is as quick.
+const LONG_ROW: usize = 1024;
+/// The widest contiguous rows that bricks take: if they are whole vectors, and if not.
 const SHORT_ROW: usize = 16;
+const SHORT_RAGGED_ROW: usize = 31;
 const MERGING_THREADS: usize = 256;
 const MERGED_AT_ONCE: usize = 256;
 const SUMMARY_WORDS: usize = 4;
@@ -93,9 +94,11 @@ pub(super) fn is_quicker(x: &Operand, y: &Operand) -> bool {
         .into_iter()
         .filter(|it| it.layout().strides().last() != Some(&1))
         .count();
+    let is_ragged = !(width * x.dtype().size()).is_multiple_of(16);
+    let is_short = width <= SHORT_ROW || is_ragged && width <= SHORT_RAGGED_ROW;
     // Along a broadcast axis, no image would bound a brick.
     let moves = |(&size, &stride): (&usize, &isize)| size == 1 || stride != 0;
-    (crossing == 2 || crossing == 1 && width < LONG_ROW || width <= SHORT_ROW)
+    (crossing == 2 || crossing == 1 && width <= LONG_ROW || is_short)
         && x.dtype() != DType::F64
         && width > 1
         && x.shape().iter().zip(x.layout().strides()).all(moves)
