@@ -1,6 +1,6 @@
 //! candle's own custom ops, each as one kernel. A hook in each calls the function of its name.
 
-use compute_dispatch::{DType, NormOptions, SortOrder, RopeOptions, Sorted, Tensor};
+use compute_dispatch::{DType, NormOptions, RopeOptions, SortOrder, Sorted, Tensor};
 
 use super::{convert, CudaDevice};
 use crate::Result;
