@@ -65,15 +65,15 @@ impl Draws {
     }
 }
 
-/// Checks the ops that `make` gives, until enough have reached a module whose name has `wanted`.
+/// Checks the ops that `make` gives, most of which must reach a module whose name has `wanted`.
 fn check_many(
     gpus: &Gpus,
     wanted: &str,
     make: impl Fn(&mut Draws, DType, &[usize]) -> Result<Op>,
 ) -> Result<()> {
-    const ENOUGH: usize = 50;
+    const CASES: usize = 60;
     let (mut draws, mut reached) = (Draws(Rng::with_seed(11)), 0);
-    for part in 0..3 * ENOUGH {
+    for part in 0..CASES {
         let (shape, device) = (draws.shape(), gpus.turn(part));
         let op = make(&mut draws, [DType::BF16, DType::F32][part % 2], &shape)?;
         let needs = survey::needs(device, |stand_in| {
@@ -95,11 +95,12 @@ fn check_many(
         // Rounding makes ties, and a large mean makes a norm take more passes.
         let mean = [0.0, 0.0, 300.0][part % 3];
         check_with(device, op, |_, noise| mean + (noise * 8.0).round());
-        if reached == ENOUGH {
-            return Ok(());
-        }
     }
-    panic!("only {reached} cases reached {wanted}")
+    assert!(
+        3 * reached > 2 * CASES,
+        "only {reached} cases reached {wanted}"
+    );
+    Ok(())
 }
 
 fn softmax_or_norm(draws: &mut Draws, x: TensorSpec, y: TensorSpec) -> Result<Op> {
